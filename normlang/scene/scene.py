@@ -1,0 +1,103 @@
+"""A driving scene: SI units, float64, the scene's own frame, box centres, and t = 0 for now."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from normlang.motion.limits import Limits
+
+Points = NDArray[np.float64]
+"""(K, 2) rows of x, y."""
+Track = NDArray[np.float64]
+"""(K, 5) rows of t, x, y, heading, speed, with t rising."""
+Kind = Literal["car", "truck", "bus", "motorcycle", "cyclist", "pedestrian", "static"]
+
+
+@dataclass(frozen=True, eq=False)
+class Ego:
+    x: float = 0.0
+    y: float = 0.0
+    heading: float = 0.0
+    speed: float = 0.0
+    accel: float | None = None
+    length: float = 4.5
+    width: float = 2.0
+    kind: Kind = "car"
+    history: Track = field(default_factory=lambda: np.empty((0, 5)))
+    """Rows with t < 0."""
+    limits: Limits = field(default_factory=Limits)
+
+
+@dataclass(frozen=True, eq=False)
+class Agent:
+    id: str
+    kind: Kind
+    length: float
+    width: float
+    track: Track
+    """The agent is absent outside the track's span, unless it is `steady`."""
+    steady: bool = False
+    """The track is one row, and the agent keeps that velocity at all times."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lane:
+    id: str
+    centerline: Points
+    width: NDArray[np.float64]
+    """(K,) at each point of the centreline."""
+    speed_limit: float | None = None
+    next: tuple[str, ...] = ()
+    left: str | None = None
+    """The neighbour that runs the same way, if any; so is `right`."""
+    right: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Light:
+    id: str
+    stop_line: Points
+    red: tuple[tuple[float, float], ...]
+    """Spans of time, both ends included."""
+
+
+@dataclass(frozen=True, eq=False)
+class StopSign:
+    id: str
+    stop_line: Points
+
+
+@dataclass(frozen=True, eq=False)
+class Crosswalk:
+    id: str
+    polygon: Points
+
+
+@dataclass(frozen=True)
+class Brake:
+    """The path that brakes to a stop at a constant, positive rate, along the route from the ego's state."""
+
+    rate: float
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    ego: Ego
+    name: str = "scene"
+    agents: tuple[Agent, ...] = ()
+    lanes: tuple[Lane, ...] = ()
+    route: tuple[str, ...] = ()
+    """Lane ids in driving order. If empty, the best-aligned lane and its straightest successors serve."""
+    road: tuple[Points, ...] = ()
+    """Polygons whose union is the drivable area. If empty, the lanes are the drivable area."""
+    lights: tuple[Light, ...] = ()
+    stop_signs: tuple[StopSign, ...] = ()
+    crosswalks: tuple[Crosswalk, ...] = ()
+    paths: dict[str, Track | Brake] = field(default_factory=dict)
+    recorded: Track | None = None
+    """What the ego really did, t > 0. Only `check` and benchmarks read it."""
+    frames: tuple[tuple[float, Path], ...] = ()
+    """Front-camera images up to now, as (t, file), where the recording has them."""

@@ -1,0 +1,1 @@
+"""The standard library and the presets, written in normlang."""
