@@ -1,0 +1,65 @@
+"""Checked rules: names resolved, definitions expanded, units verified, and every number in SI."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Node:
+    """One expression. Equal nodes mean the same thing, so rules can share their values.
+
+    | `op` | `args` | `value` |
+    |---|---|---|
+    | const | | the number; +inf and -inf are `true` and `false` where a formula is expected |
+    | add sub mul div neg | operands | |
+    | pow | base | the exponent |
+    | ge gt | left, right: the margin is left - right | |
+    | not and or | operands (`p implies q` is `or(not p, q)`) | |
+    | always eventually historically once until since | operands | the window (start, end) in s; end may be inf |
+    | forall exists count | body | (depth, collection); the outermost quantifier has depth 0 |
+    | var | | (depth, collection) of the quantifier that binds it |
+    | agent path | | the name that the scene must supply |
+    | field | owner | the field's name |
+    | any primitive | all its parameters in the table's order, defaults filled in | |
+    """
+
+    op: str
+    args: tuple["Node", ...] = ()
+    value: Hashable = None
+    unit: str = field(default="", compare=False)
+    """The SI unit of a number, or of a comparison's margin."""
+    text: str = field(default="", compare=False)
+    """The source that it came from, for traces."""
+
+    @cached_property
+    def _hash(self) -> int:
+        return hash((self.op, self.args, self.value))
+
+    def __hash__(self) -> int:
+        return self._hash
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    level: str
+    body: Node
+    objective: bool
+    """Whether the body is a number to minimise, not a formula to satisfy."""
+    weight: float = 1.0
+    within: float | None = None
+    """The tolerance that the rule states, if any."""
+    text: str = ""
+
+
+@dataclass(frozen=True)
+class RuleSet:
+    levels: tuple[str, ...]
+    """Highest first, as declared: some may have no rule."""
+    rules: tuple[Rule, ...]
+    source: str = "<rules>"
+    files: tuple[Path, ...] = ()
+    """Every file of the user's that was read, for watching."""
+    overrides: Mapping[str, str] = field(default_factory=dict)
