@@ -1,0 +1,131 @@
+"""The route, its neighbours, and where paths and agents are at given times: numpy, in the scene's frame."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from normlang.errors import InputError
+from normlang.motion.frames import wrap
+from normlang.motion.polyline import Array, Polyline, distinct
+from normlang.scene.scene import Agent, Brake, Ego, Lane, Scene, Track
+
+TIME_SLACK = 1e-6
+"""Times this close, in seconds, are the same moment."""
+_JOINT = 0.1
+"""A lane that starts within this many metres of the last one's end starts at that end."""
+_METRES_PER_RADIAN = 4.0
+"""How a lane's misalignment with the ego weighs against its distance."""
+
+
+@dataclass(frozen=True, eq=False)
+class Route:
+    """Lanes in driving order, joined into one line."""
+
+    lanes: tuple[Lane, ...]
+    """Empty where the scene has none: the line then runs straight along the ego's heading."""
+    line: Polyline
+    widths: Array
+    """(K,) at the line's points."""
+    lane_index: NDArray[np.intp]
+    """(K - 1,) which of `lanes` each segment belongs to."""
+
+    @classmethod
+    def through(cls, lanes: Sequence[Lane]) -> "Route":
+        points = np.concatenate([lane.centerline for lane in lanes])
+        index = np.repeat(np.arange(len(lanes)), [len(lane.centerline) for lane in lanes])
+        keep = distinct(points) & (distinct(points, _JOINT) | (np.diff(index, prepend=0) == 0))
+        widths = np.concatenate([lane.width for lane in lanes])
+        return cls(tuple(lanes), Polyline(points[keep]), widths[keep], index[keep][1:])
+
+    @cached_property
+    def speed_limits(self) -> Array:
+        """(K - 1,) on each segment; infinite where there is none."""
+        limits = [np.inf if lane.speed_limit is None else lane.speed_limit for lane in self.lanes]
+        return np.array(limits or [np.inf], dtype=float)[self.lane_index]
+
+
+def route_of(scene: Scene) -> Route:
+    """The scene's route, or else the best-aligned lane and its straightest successors."""
+    ego = scene.ego
+    if not scene.lanes:
+        points = np.array([ego.x, ego.y]) + np.outer([0, 100], [np.cos(ego.heading), np.sin(ego.heading)])
+        return Route((), Polyline(points), np.full(2, ego.width), np.zeros(1, dtype=np.intp))
+    lanes = {lane.id: lane for lane in scene.lanes}
+    if scene.route:
+        return Route.through([lanes[name] for name in scene.route])
+    return Route.through(_onward(_best_aligned(scene.lanes, ego), lanes))
+
+
+def neighbour_of(scene: Scene, side: Literal["left", "right"]) -> Route | None:
+    """The lane beside the ego's part of the route, and those that follow it; None if there is none."""
+    route = route_of(scene).lanes
+    lanes = {lane.id: lane for lane in scene.lanes}
+    if not route or (first := lanes.get(getattr(_best_aligned(route, scene.ego), side))) is None:
+        return None
+    return Route.through(_onward(first, lanes, preferred={getattr(lane, side) for lane in route}))
+
+
+def path_of(scene: Scene, name: str, times: ArrayLike) -> Array:
+    """(T, 4) states of one of the scene's paths. Outside a track's span it keeps the velocity of the nearer end."""
+    if name not in scene.paths:
+        raise InputError(f"scene {scene.name!r} has no path {name!r}")
+    path, times = scene.paths[name], np.asarray(times, dtype=float)
+    if not isinstance(path, Brake):
+        return track_at(path, times)
+    ego, line = scene.ego, route_of(scene).line
+    braking = np.clip(times, 0, ego.speed / path.rate)
+    distance = ego.speed * (braking + np.minimum(times, 0)) - path.rate * braking**2 / 2
+    station, offset = line.project([ego.x, ego.y])
+    return np.column_stack([line.at(station + distance, offset), ego.speed - path.rate * braking])
+
+
+def states_at(agent: Agent, times: ArrayLike) -> tuple[Array, NDArray[np.bool_]]:
+    """An agent's (T, 4) states, and (T,) whether it is present. The states are finite even while it is absent."""
+    times = np.asarray(times, dtype=float)
+    first, last = span_of(agent)
+    return track_at(agent.track, times), (first <= times) & (times <= last)
+
+
+def span_of(agent: Agent) -> tuple[float, float]:
+    """The first and last times at which an agent is present."""
+    return (-np.inf, np.inf) if agent.steady else (agent.track[0, 0] - TIME_SLACK, agent.track[-1, 0] + TIME_SLACK)
+
+
+def track_at(track: Track, times: Array) -> Array:
+    """(T, 4) states: linear between rows, turning the short way, and at constant velocity beyond the ends."""
+    known, x, y, heading, speed = track.T
+    turns = np.round(np.diff(heading, prepend=heading[0]) / (2 * np.pi)).cumsum()
+    x, y, heading, speed = (np.interp(times, known, column) for column in (x, y, heading - 2 * np.pi * turns, speed))
+    coasted = speed * (times - np.minimum(np.maximum(times, known[0]), known[-1]))
+    return np.stack([x + coasted * np.cos(heading), y + coasted * np.sin(heading), heading, speed], -1)
+
+
+def _best_aligned(lanes: Sequence[Lane], ego: Ego) -> Lane:
+    points = np.concatenate([lane.centerline for lane in lanes]) - [ego.x, ego.y]
+    index = np.repeat(np.arange(len(lanes)), [len(lane.centerline) for lane in lanes])
+    real = (np.diff(index) == 0) & distinct(points)[1:]
+    start, step = points[:-1][real], np.diff(points, axis=0)[real]
+    share = np.clip(-(start * step).sum(-1) / (step**2).sum(-1), 0, 1)
+    distance = np.hypot(*(start + share[:, None] * step).T)
+    turn = np.abs(wrap(np.arctan2(step[:, 1], step[:, 0]) - ego.heading))
+    return lanes[int(index[1:][real][np.argmin(distance + _METRES_PER_RADIAN * turn)])]
+
+
+def _onward(first: Lane, lanes: dict[str, Lane], preferred: set[str] | None = None) -> list[Lane]:
+    """`first` and its straightest successors, until the map ends or a lane would repeat."""
+    chain, seen = [first], {first.id}
+    while options := [lanes[name] for name in chain[-1].next if name in lanes and name not in seen]:
+        heading = _final_heading(chain[-1])
+        options = [lane for lane in options if lane.id in (preferred or ())] or options
+        chain.append(options[int(np.argmin([abs(wrap(_final_heading(lane) - heading)) for lane in options]))])
+        seen.add(chain[-1].id)
+    return chain
+
+
+def _final_heading(lane: Lane) -> float:
+    before, last = lane.centerline[distinct(lane.centerline)][-2:]
+    return float(np.arctan2(last[1] - before[1], last[0] - before[0]))
