@@ -1,0 +1,1 @@
+"""Training a world model, from scratch or with LoRA."""

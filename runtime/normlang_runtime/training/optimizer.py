@@ -1,0 +1,62 @@
+"""AdamW, optionally with Muon for the blocks' matrices, under one schedule and with state as named tensors."""
+
+import re
+from collections.abc import Mapping
+
+import torch
+from torch import Tensor, nn
+
+from normlang_runtime.training.config import OptimizerConfig
+
+_BLOCK_MATRIX = re.compile(r"_blocks\.\d+\.(.*proj|.*_mlp\.\d|v_mlp|linear2)\.weight$")
+_MOMENTUM = 0.95
+
+
+class Optimizer:
+    def __init__(self, parameters: Mapping[str, nn.Parameter], config: OptimizerConfig, steps: int) -> None:
+        self.parameters, self.config, self.steps = parameters, config, steps
+        matrices = [name for name in parameters if config.muon_lr and _BLOCK_MATRIX.search(name)]
+        self.momenta = {name: torch.zeros_like(parameters[name]) for name in matrices}
+        others = {name: parameter for name, parameter in parameters.items() if name not in self.momenta}
+        groups = [{"params": list(others.values()), "peak": config.lr}]
+        self.adam = torch.optim.AdamW(groups, betas=config.betas, weight_decay=config.weight_decay, fused=True)
+        self.state = {f"{name}.momentum": momentum for name, momentum in self.momenta.items()}
+        """The live tensors: copying into them restores a run."""
+        for name, parameter in others.items():
+            moments = {key: torch.zeros_like(parameter) for key in ("exp_avg", "exp_avg_sq")}
+            self.adam.state[parameter] = {"step": parameter.new_zeros(()), **moments}
+            self.state |= {f"{name}.{key}": value for key, value in self.adam.state[parameter].items()}
+
+    def rate(self, step: int) -> float:
+        """The share of the peak rates at this step, counted from 0."""
+        rising = (step + 1) / max(self.config.warmup, 1)
+        falling = (self.steps - step) / max(self.config.decay * self.steps, 1)
+        return min(1.0, rising, falling)
+
+    @torch.no_grad()
+    def step(self, step: int) -> None:
+        """Clip the gradients and update the parameters."""
+        nn.utils.clip_grad_norm_(self.parameters.values(), self.config.clip)
+        for group in self.adam.param_groups:
+            group["lr"] = group["peak"] * self.rate(step)
+        self.adam.step()
+        for name, momentum in self.momenta.items():
+            self._muon(self.parameters[name], momentum, (self.config.muon_lr or 0) * self.rate(step))
+
+    def _muon(self, matrix: Tensor, momentum: Tensor, lr: float) -> None:
+        """torch.optim.Muon's update with `match_rms_adamw`, but in float32: its bfloat16 is slow on most CPUs."""
+        assert matrix.grad is not None
+        momentum.lerp_(matrix.grad, 1 - _MOMENTUM)
+        update = _orthogonalised(matrix.grad.lerp(momentum, _MOMENTUM))
+        matrix.mul_(1 - lr * self.config.weight_decay).sub_(update, alpha=lr * 0.2 * max(matrix.shape) ** 0.5)
+
+
+def _orthogonalised(matrix: Tensor) -> Tensor:
+    """Five Newton-Schulz steps, which bring every singular value near 1."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T
+    x: Tensor = matrix / matrix.norm().clamp(min=1e-7)
+    for _ in range(5):
+        gram = x @ x.T
+        x = torch.addmm(x, torch.addmm(gram, gram, gram, beta=-4.7750, alpha=2.0315), x, beta=3.4445)
+    return x
