@@ -1,8 +1,9 @@
 """A driving scene: SI units, float64, the scene's own frame, box centres, and t = 0 for now."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +15,18 @@ Points = NDArray[np.float64]
 Track = NDArray[np.float64]
 """(K, 5) rows of t, x, y, heading, speed, with t rising."""
 Kind = Literal["car", "truck", "bus", "motorcycle", "cyclist", "pedestrian", "static"]
+
+SIZES: dict[Kind, tuple[float, float]] = {
+    "car": (4.5, 2.0),
+    "truck": (8.0, 2.5),
+    "bus": (12.0, 2.5),
+    "motorcycle": (2.2, 0.8),
+    "cyclist": (1.8, 0.6),
+    "pedestrian": (0.6, 0.6),
+    "static": (0.5, 0.5),
+}
+"""The length and width of a box whose source gives none."""
+MAX_AGENTS = 5_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,3 +114,20 @@ class Scene:
     """What the ego really did, t > 0. Only `check` and benchmarks read it."""
     frames: tuple[tuple[float, Path], ...] = ()
     """Front-camera images up to now, as (t, file), where the recording has them."""
+
+    @classmethod
+    def load(cls, source: str | Path, *, at: float | None = None, ego: str | int | None = None) -> "Scene":
+        """Read a YAML file, a built-in scene by name, or a recording (Argoverse 2, CommonRoad or nuScenes).
+
+        In a recording, `at` picks the present moment in seconds from its start, and `ego` the vehicle.
+        """
+        from normlang.scene.sources import load
+
+        return load(source, at=at, ego=ego)
+
+    @classmethod
+    def from_dict(cls, mapping: Mapping[str, Any], name: str = "scene") -> "Scene":
+        """Build a scene from what a YAML scene file holds. Arrays may stand for lists."""
+        from normlang.scene.readers.written import scene_from
+
+        return scene_from(mapping, name)
