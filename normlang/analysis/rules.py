@@ -1,9 +1,11 @@
 """Checked rules: names resolved, definitions expanded, units verified, and every number in SI."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+
+from normlang.analysis.modules import Project
 
 
 @dataclass(frozen=True)
@@ -16,7 +18,7 @@ class Node:
     | add sub mul div neg | operands | |
     | pow | base | the exponent |
     | ge gt | left, right: the margin is left - right | |
-    | not and or | operands (`p implies q` is `or(not p, q)`) | |
+    | not and or | operands, any number for `and` and `or` (`p implies q` is `or(not p, q)`) | |
     | always eventually historically once until since | operands | the window (start, end) in s; end may be inf |
     | forall exists count | body | (depth, collection); the outermost quantifier has depth 0 |
     | var | | (depth, collection) of the quantifier that binds it |
@@ -28,8 +30,8 @@ class Node:
     op: str
     args: tuple["Node", ...] = ()
     value: Hashable = None
-    unit: str = field(default="", compare=False)
-    """The SI unit of a number, or of a comparison's margin."""
+    unit: str = ""
+    """The SI unit of a number, or of a comparison's margin; empty if it has none."""
     text: str = field(default="", compare=False)
     """The source that it came from, for traces."""
 
@@ -39,6 +41,19 @@ class Node:
 
     def __hash__(self) -> int:
         return self._hash
+
+    def walk(self, skip: tuple[str, ...] = ()) -> Iterator["Node"]:
+        """This node and those below it, each once and from left to right, but not what is below the ops in `skip`."""
+        seen, stack = set(), [self]
+        while stack:
+            if (node := stack.pop()) not in seen:
+                seen.add(node)
+                yield node
+                stack += () if node.op in skip else reversed(node.args)
+
+    def comparisons(self) -> Iterator["Node"]:
+        """Those whose margin can be this formula's."""
+        return (node for node in self.walk(skip=("ge", "gt", "given")) if node.op in ("ge", "gt"))
 
 
 @dataclass(frozen=True)
@@ -63,3 +78,5 @@ class RuleSet:
     files: tuple[Path, ...] = ()
     """Every file of the user's that was read, for watching."""
     overrides: Mapping[str, str] = field(default_factory=dict)
+    project: Project | None = field(default=None, compare=False, repr=False)
+    """The parsed files, so that overrides can change without reading them again."""
