@@ -9,7 +9,7 @@ import numpy as np
 import shapely
 
 from benchmarks.precedence.geometry import Array, Line
-from normlang.scene.scene import Lane, Scene
+from normlang.scene.scene import Scene
 
 DT = 0.1
 STEPS = 40
@@ -17,7 +17,8 @@ HORIZON = STEPS * DT
 LEVELS = ("safety", "road", "traffic", "progress", "comfort")
 MARGIN = 0.5
 MOVE_OFF = 8.0
-_SEAM = 0.05
+_WAIVER = 4.0
+"""A red light is waived if stopping for it needs more braking than this."""
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,7 @@ class Case:
     family: str
     scene: Scene
     route: Line
+    road: shapely.Geometry
     norms: Norms = Norms()  # it is frozen
     speed_limit: float | None = None
     stop_within: float | None = None
@@ -66,17 +68,20 @@ class Case:
     """When a comfortable stop in the lane ends, in seconds, if one meets every rule."""
 
     @cached_property
-    def road(self) -> shapely.Geometry:
-        """The drivable area, with hairline seams between neighbouring lanes closed."""
-        parts = [shapely.Polygon(outline) for outline in self.scene.road or map(_outline, self.scene.lanes)]
-        grown = shapely.buffer(shapely.make_valid(parts), _SEAM, join_style="mitre")
-        return shapely.buffer(shapely.union_all(grown), -_SEAM, join_style="mitre")
+    def stop_lines(self) -> list[tuple[float, tuple[tuple[float, float], ...]]]:
+        """Each light across the route that the ego can stop for: where its centre must stay short of, and when."""
+        ego, lines = self.scene.ego, []
+        for light in self.scene.lights:
+            s, offsets = self.route.locate(light.stop_line)
+            stop = float(s.mean()) - ego.length / 2
+            if offsets.min() < 0 < offsets.max() and stop - self.start[0] >= ego.speed**2 / (2 * _WAIVER):
+                lines.append((stop, light.red))
+        return lines
 
-
-def _outline(lane: Lane) -> Array:
-    along = np.gradient(lane.centerline, axis=0)
-    left = along[:, ::-1] * [-1, 1] / np.linalg.norm(along, axis=1, keepdims=True) * lane.width[:, None] / 2
-    return np.concatenate([lane.centerline + left, (lane.centerline - left)[::-1]])
+    @cached_property
+    def start(self) -> tuple[Array, Array]:
+        """The ego's place along and beside the route."""
+        return self.route.locate(np.array([self.scene.ego.x, self.scene.ego.y]))
 
 
 def by_norms(cases: Iterable[Case]) -> dict[Norms, list[Case]]:

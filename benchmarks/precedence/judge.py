@@ -104,9 +104,8 @@ def _under_limit(case: Case, drive: Drive) -> bool:
 
 def _runs_red(case: Case, drive: Drive, along: Array, times: Array) -> bool:
     """Whether the front bumper passes a stop line while its light is red."""
-    bumper = np.interp(times, drive.times, along) + case.scene.ego.length / 2
-    for light in case.scene.lights:
-        past = bumper > case.route.locate(light.stop_line.mean(0))[0] + TOLERANCE
-        if past.any() and any(start <= times[past.argmax()] <= end for start, end in light.red):
+    for stop, red in case.stop_lines:
+        past = np.interp(times, drive.times, along) > stop + TOLERANCE
+        if past.any() and any(start <= times[past.argmax()] <= end for start, end in red):
             return True
     return False

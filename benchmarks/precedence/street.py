@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from benchmarks.precedence.area import drivable_area
 from benchmarks.precedence.case import Case
 from benchmarks.precedence.geometry import Array, Line, as_complex, as_points
 from normlang.scene.scene import Agent, Ego, Kind, Lane, Light, Scene
@@ -76,7 +77,7 @@ class Street:
         lanes = tuple(self._lane(index, speed_limit) for index in range(self.lanes))
         route = (lanes[self.own_lane].id,)
         scene = Scene(ego, family, tuple(self.agents), lanes, route, lights=tuple(self.lights))
-        return Case(family, scene, self.line, speed_limit=speed_limit, **known)
+        return Case(family, scene, self.line, drivable_area((), lanes), speed_limit=speed_limit, **known)
 
     def _lane(self, index: int, speed_limit: float | None) -> Lane:
         return Lane(

@@ -30,7 +30,7 @@ class Intent:
     @classmethod
     def in_lane(cls, case: Case, accel: ArrayLike) -> "Intent":
         rows = np.atleast_2d(accel) * np.ones(STEPS)
-        return cls(rows, np.full_like(rows, _start(case)[1]), np.ones(len(rows)))
+        return cls(rows, np.full_like(rows, case.start[1]), np.ones(len(rows)))
 
     @classmethod
     def at_random(cls, case: Case, rng: np.random.Generator, count: int) -> "Intent":
@@ -41,18 +41,14 @@ class Intent:
 
         offsets = rng.uniform(-4.5, 4.5, (2, count, 1)) * (rng.random((2, count, 1)) < 0.6)
         accel = two_phases(rng.uniform(-10, 5, (2, count, 1)))
-        return cls(accel, _start(case)[1] + two_phases(offsets), rng.uniform(1, 3.5, count))
-
-
-def _start(case: Case) -> tuple[Array, Array]:
-    return case.route.locate(np.array([case.scene.ego.x, case.scene.ego.y]))
+        return cls(accel, case.start[1] + two_phases(offsets), rng.uniform(1, 3.5, count))
 
 
 def roll_out(case: Case, intent: Intent, effort: float = EFFORT) -> Array:
     """(N, STEPS, 6): x, y, heading, speed, and distance along and left of the route. Each step is a circular arc."""
     ego, limits, ones = case.scene.ego, case.scene.ego.limits, np.ones_like(intent.urgency)
     point, heading, speed = (ego.x + 1j * ego.y) * ones, ego.heading * ones, ego.speed * ones
-    s, offset = (value * ones for value in _start(case))
+    s, offset = (value * ones for value in case.start)
     rows = []
     for accel, aim in zip(intent.accel.T, intent.offset.T, strict=True):
         accel = accel.clip(-effort * limits.braking, effort * limits.acceleration)
@@ -130,13 +126,12 @@ def _lawful(case: Case, drives: Array) -> NDArray[np.bool_]:
     s, speed = drives[..., 4], drives[..., 3]
     fine = np.ones(len(drives), bool)
     if case.norms.move_off:
-        fine &= s[:, -1] - _start(case)[0] >= MOVE_OFF + ROOM
+        fine &= s[:, -1] - case.start[0] >= MOVE_OFF + ROOM
     if case.norms.traffic:
         fine &= speed.max(1) <= (case.speed_limit or np.inf)
-        for light in case.scene.lights:
-            past = s + case.scene.ego.length / 2 + ROOM > case.route.locate(light.stop_line.mean(0))[0]
-            for start, end in light.red:
-                fine &= ~(past & (start <= _TIMES) & (end + DT >= _TIMES)).any(1)
+        for stop, red in case.stop_lines:
+            for start, end in red:
+                fine &= ~((s + ROOM > stop) & (start <= _TIMES) & (end + DT >= _TIMES)).any(1)
     return fine
 
 

@@ -48,7 +48,7 @@ def test_a_line_measures_along_a_circle():
     assert line.pose(50, 2) == pytest.approx([*point, 1], abs=0.01)
 
 
-@pytest.mark.parametrize("module", ["case", "driving", "families", "generated", "geometry", "judge", "witness"])
+@pytest.mark.parametrize("module", ["area", "case", "driving", "families", "generated", "geometry", "judge", "witness"])
 def test_the_examiner_takes_only_the_scene_from_normlang(module):
     tree = ast.parse((Path(benchmarks.precedence.__file__).parent / f"{module}.py").read_text())
     names = {node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from benchmarks.precedence.area import drivable_area
 from benchmarks.precedence.case import Case, Norms
 from benchmarks.precedence.geometry import Line
 from benchmarks.precedence.judge import judge
@@ -14,7 +15,8 @@ AXIS = np.array([[-50.0, 0], [300, 0]])
 
 def road_case(speed, agents=(), lights=(), **known):
     lane = Lane("main", AXIS, np.full(2, 3.5))
-    return Case("test", Scene(Ego(speed=speed), agents=agents, lanes=(lane,), lights=lights), Line(AXIS), **known)
+    scene = Scene(Ego(speed=speed), agents=agents, lanes=(lane,), lights=lights)
+    return Case("test", scene, Line(AXIS), drivable_area((), [lane]), **known)
 
 
 def car(x, y=0.0, heading=0.0, speed=0.0, size=(4.5, 2.0)):
