@@ -9,8 +9,8 @@ from normlang.analysis.primitives import ANY, Primitive
 from normlang.analysis.values import Type, Value, common_unit, constant, error, named_type
 from normlang.syntax import tree
 from normlang.syntax.diagnostics import RuleError, listing, misspelt
-from normlang.syntax.parser import parse_statement
-from normlang.syntax.source import Source, Span
+from normlang.syntax.parser import parse_let
+from normlang.syntax.source import Span
 from normlang.units import ONE, SECOND, Unit
 
 MAX_ORDER = 20
@@ -57,10 +57,7 @@ def signature(callee: Primitive | tree.Definition) -> str:
 @cache
 def default(text: str) -> tree.Expr:
     """A default from the table. It belongs to no file, so a file's names cannot change what it means."""
-    source = Source("<primitives>", f"let default = {text}")
-    statement = parse_statement(Span(source, 0, len(source.text)))
-    assert isinstance(statement, tree.Definition)
-    return statement.body
+    return parse_let(Span.of(f"let default = {text}"))
 
 
 def apply(graph: Graph, call: tree.Call, primitive: Primitive, arguments: Mapping[str, Value]) -> Value:

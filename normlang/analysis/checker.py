@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from normlang.analysis.evaluator import Evaluator, Scope
 from normlang.analysis.modules import Project, is_let
-from normlang.analysis.rules import Rule
+from normlang.analysis.rules import FUTURE, PAST, WHOLE_PLAN, Rule
 from normlang.analysis.values import (
     FORMULA,
     OBJECTIVE,
@@ -21,8 +21,8 @@ from normlang.analysis.values import (
 )
 from normlang.syntax import tree
 from normlang.syntax.diagnostics import Diagnostic, RuleError, listing, misspelt
-from normlang.syntax.parser import parse_statement
-from normlang.syntax.source import Source, Span
+from normlang.syntax.parser import parse_let
+from normlang.syntax.source import Span
 from normlang.units import ONE, parse_unit
 
 DEFAULT_LEVELS = ("safety", "traffic", "comfort")
@@ -50,19 +50,21 @@ class Checker:
     def errors(self) -> list[Diagnostic]:
         return [*self.project.diagnostics, *self.evaluator.diagnostics, *self._errors]
 
+    def rank(self, rule: Rule) -> int:
+        """0 for the highest level."""
+        return self.levels.index(rule.level) if rule.level in self.levels else 0
+
     def _overrides(self, texts: Mapping[str, str]) -> dict[tree.Definition, tree.Expr]:
         lets = {name: d for name, d in self.project.root.names.items() if isinstance(d, tree.Definition) and is_let(d)}
         overrides = {}
         for name, text in texts.items():
-            source = Source("--set", f"let {name} = {text}")
+            line = Span.of(f"let {name} = {text}", "--set")
             if name not in lets:
-                span, advice = Span(source, 4, 4 + len(name)), f"The names that can be set are: {listing(lets)}."
+                span, advice = Span(line.source, 4, 4 + len(name)), f"The names that can be set are: {listing(lets)}."
                 self._errors.append(misspelt("E106", f"there is no `let {name}` to set", span, lets, advice))
                 continue
             try:
-                statement = parse_statement(Span(source, 0, len(source.text)))
-                assert isinstance(statement, tree.Definition)
-                overrides[lets[name]] = statement.body
+                overrides[lets[name]] = parse_let(line)
             except RuleError as problem:
                 self._errors += problem.diagnostics
         return overrides
@@ -125,6 +127,15 @@ class Checker:
         body = self.evaluator.evaluate(self._with_settings(statement), Scope())
         if body.type != OBJECTIVE:
             require(body, FORMULA, "a rule is a condition or starts with `minimize`")
+        for node in body.node.walk(skip=(*FUTURE, *PAST, *WHOLE_PLAN)):
+            if node.op in FUTURE and node.window[1] == 0:
+                advice = "For the present, leave out the operator."
+                raise error(
+                    "E301",
+                    f"this window is empty: `{node.op}` judges only the plan's rows, after t = 0",
+                    body.expr.span,
+                    advice,
+                )
         within = self._tolerance(statement.within, body) if statement.within else None
         if scale is None:
             raise RuleError

@@ -12,7 +12,7 @@ from normlang.units import Unit
 
 MAX_TERMS = 50_000
 
-_FOLDS: dict[str, Callable[..., float]] = {
+FOLDS: dict[str, Callable[..., float]] = {
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
@@ -63,15 +63,15 @@ class Graph:
 
 
 def _fold(expr: tree.Expr, op: str, args: Sequence[Node], exponent: Hashable) -> float | None:
-    numbers = [arg.value if arg.op == "const" and isinstance(arg.value, float) else None for arg in args]
+    numbers = [arg.number if arg.op == "const" else None for arg in args]
     if op == "div" and numbers[1] == 0:
         raise error("E206", f"{quoted(expr)} divides by zero", expr.span)
     if op == "mul" and 0 in numbers:
         return 0.0
-    if op not in _FOLDS or None in numbers:
+    if op not in FOLDS or None in numbers:
         return None
     try:
-        result = _FOLDS[op](*numbers, *([exponent] if op == "pow" else []))
+        result = FOLDS[op](*numbers, *([exponent] if op == "pow" else []))
     except (ValueError, OverflowError):
         result = math.nan
     if math.isnan(result) or (math.isinf(result) and not {math.inf, -math.inf} & set(numbers)):

@@ -4,8 +4,17 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from typing import cast
 
 from normlang.analysis.modules import Project
+
+DEFAULT_TOLERANCE = 0.01
+"""How far below zero a constraint's margin may be, in its SI unit, unless the rule says `within`."""
+
+FUTURE = ("always", "eventually", "until")
+PAST = ("historically", "once", "since")
+WHOLE_PLAN = ("mean", "lowest", "highest", "final", "braking_clearance")
+"""Primitives that read the plan's rows, at whatever time they are evaluated."""
 
 
 @dataclass(frozen=True)
@@ -41,6 +50,15 @@ class Node:
 
     def __hash__(self) -> int:
         return self._hash
+
+    @property
+    def number(self) -> float:
+        """A constant's value, or a power's exponent."""
+        return cast(float, self.value)
+
+    @property
+    def window(self) -> tuple[float, float]:
+        return cast(tuple[float, float], self.value)
 
     def walk(self, skip: tuple[str, ...] = ()) -> Iterator["Node"]:
         """This node and those below it, each once and from left to right, but not what is below the ops in `skip`."""

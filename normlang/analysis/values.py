@@ -117,15 +117,15 @@ def constant(value: Value, what: str, *, finite: bool = True) -> float:
     """The number that `value` folded to."""
     if any(node.op == PLACEHOLDER for node in value.node.walk()):
         raise RuleError
-    if not isinstance(result := value.node.value, float) or value.node.op != "const":
+    if value.node.op != "const":
         raise error(
             "E205",
             f"{what} must be a constant, but {quoted(value.expr)} depends on the scene or the plan",
             value.expr.span,
         )
-    if finite and math.isinf(result):
+    if finite and math.isinf(value.node.number):
         raise error("E206", f"{what} must be finite", value.expr.span)
-    return result
+    return value.node.number
 
 
 def _is_bare_number(expr: tree.Expr) -> bool:

@@ -73,7 +73,7 @@ def _locate(error: UnexpectedInput, statement: Span) -> _Failure:
     def place(start: int | None, end: int | None) -> Span:
         return Span(statement.source, statement.start + (start or 0), statement.start + (end or 0))
 
-    text, expected = plain(statement), set()
+    text, expected = plain(statement.text), set()
     if isinstance(error, UnexpectedToken):
         expected = set(error.accepts or error.expected)
         found = None if error.token.type == "$END" else place(error.token.start_pos, error.token.end_pos)
@@ -106,7 +106,7 @@ def _borrowed(failure: _Failure) -> Diagnostic | None:
 def _character(failure: _Failure) -> Diagnostic | None:
     if failure.expected:
         return None
-    character = plain(failure.found)
+    character = plain(failure.found.text)
     if character in "\"'":
         return _error("this quotation is never closed", failure.found)
     if character == ";":

@@ -8,7 +8,7 @@ from lark import Token, Tree, UnexpectedInput
 
 from normlang.syntax import tree
 from normlang.syntax.diagnostics import Diagnostic, RuleError
-from normlang.syntax.lexer import lark, plain, statements
+from normlang.syntax.lexer import ASCII, lark, plain, statements
 from normlang.syntax.mistakes import diagnose
 from normlang.syntax.source import Source, Span
 from normlang.units import parse_quantity
@@ -38,10 +38,17 @@ def parse_file(source: Source) -> tuple[list[tree.Statement], list[Diagnostic]]:
 
 def parse_statement(span: Span) -> tree.Statement:
     try:
-        statement: tree.Statement = _build(lark().parse(plain(span)), span, depth=0)
+        statement: tree.Statement = _build(lark().parse(plain(span.text)), span, depth=0)
     except UnexpectedInput as error:
         raise RuleError(diagnose(error, span)) from None
     return statement
+
+
+def parse_let(span: Span) -> tree.Expr:
+    """The value in `let name = value`."""
+    statement = parse_statement(span)
+    assert isinstance(statement, tree.Definition)
+    return statement.body
 
 
 def _build(node: Tree[Token] | Token | None, statement: Span, depth: int) -> Any:
@@ -70,8 +77,6 @@ def _rule(span: Span, level: Any, name: Any, body: Any, weights: Any, within: An
     return tree.Rule(span, level, name, body, weights or (), within)
 
 
-_ASCII = {"≤": "<=", "≥": ">=", "≠": "!="}
-
 _BUILDERS: dict[str, Callable[..., Any]] = {
     "priority": lambda span, *levels: tree.Priority(span, levels),
     "use": tree.Use,
@@ -91,7 +96,7 @@ _BUILDERS: dict[str, Callable[..., Any]] = {
     "quantifier": tree.Quantifier,
     "window": tree.Window,
     "comparison": lambda span, *parts: tree.Comparison(span, parts[1::2], parts[::2]),
-    "word": lambda span, word: _ASCII.get(word, word),
+    "word": lambda span, word: word.translate(ASCII),
     "field": tree.Field,
     "group": tree.Group,
     "name": tree.Name,

@@ -5,6 +5,8 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from functools import cached_property
 
+TEXT_OR_COMMENT = r"""("[^"\n]*"|'[^'\n]*')|#.*"""
+
 
 class Source:
     """A named text, without a byte-order mark and with plain newlines."""
@@ -33,6 +35,12 @@ class Span:
     start: int
     end: int
 
+    @classmethod
+    def of(cls, text: str, name: str = "") -> "Span":
+        """The whole of a text that is in no file."""
+        source = Source(name, text)
+        return cls(source, 0, len(source.text))
+
     @property
     def text(self) -> str:
         return self.source.text[self.start : self.end]
@@ -40,7 +48,7 @@ class Span:
     @property
     def compact(self) -> str:
         """The text on one line, without comments."""
-        return " ".join(re.sub(r'("[^"\n]*")|#.*', r"\1", self.text).split())
+        return " ".join(re.sub(TEXT_OR_COMMENT, r"\1", self.text).split())
 
     @property
     def line(self) -> int:
