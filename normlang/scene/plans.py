@@ -12,8 +12,9 @@ from numpy.typing import ArrayLike, NDArray
 from normlang.errors import InputError
 from normlang.files import read_text, write_text
 from normlang.scene.readers.entry import LARGEST
+from normlang.scene.route import TIME_SLACK
 from normlang.scene.scene import Scene, Track
-from normlang.scene.tracks import TICK, resample, steps
+from normlang.scene.tracks import resample, steps
 from normlang.units import quantity
 
 Plans = NDArray[np.float64]
@@ -55,7 +56,7 @@ def recorded_plan(scene: Scene) -> tuple[Plans, float]:
             "moment with --ego and --at"
         )
     end = scene.recorded[-1, 0]
-    dt = round(max(float(np.median(np.diff(scene.recorded[:, 0], prepend=0))), end / MAX_STEPS, TICK), 9)
+    dt = round(max(float(np.median(np.diff(scene.recorded[:, 0], prepend=0))), end / MAX_STEPS, TIME_SLACK), 9)
     track = np.vstack([[0.0, scene.ego.x, scene.ego.y, scene.ego.heading, scene.ego.speed], scene.recorded])
     return resample(track, steps(end, dt))[None, :, 1:], dt
 
@@ -126,7 +127,7 @@ def _numbers(rows: dict[int, list[str]]) -> NDArray[np.float64]:
 
 
 def _on_one_grid(tracks: dict[str, Track]) -> tuple[Plans, float]:
-    tracks = {name: track[track[:, 0] > TICK] for name, track in tracks.items()}
+    tracks = {name: track[track[:, 0] > TIME_SLACK] for name, track in tracks.items()}
     count = max(map(len, tracks.values()), default=0)
     if not 0 < count <= MAX_STEPS:
         raise InputError(f"a plan needs from 1 to {MAX_STEPS:,} rows with t > 0, and this has {count:,}")

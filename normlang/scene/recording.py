@@ -10,8 +10,9 @@ import numpy as np
 
 from normlang.errors import InputError
 from normlang.scene.readers.entry import LARGEST, suggestion
+from normlang.scene.route import TIME_SLACK
 from normlang.scene.scene import MAX_AGENTS, Agent, Crosswalk, Ego, Lane, Light, Points, Scene, StopSign, Track
-from normlang.scene.tracks import TICK, resample, steps
+from normlang.scene.tracks import resample, steps
 
 HISTORY = 5.0
 """Seconds of the past that a scene keeps."""
@@ -77,7 +78,7 @@ class Recording:
             stop_signs=self.stop_signs,
             crosswalks=self.crosswalks,
             recorded=resample(track, future) if future.size else None,
-            frames=tuple((t - now, file) for t, file in self.frames if t <= now + TICK and driver is self.ego),
+            frames=tuple((t - now, file) for t, file in self.frames if t <= now + TIME_SLACK and driver is self.ego),
         )
 
     def _driver(self, id: str | int | None) -> Agent:
@@ -115,12 +116,10 @@ class Recording:
 
     def _seen_from(self, agent: Agent, now: float) -> Agent:
         track = agent.track
-        t, x, y, heading, speed = track[-1]
-        if not agent.steady and t >= self.duration - self.dt:
-            coasted = [t + COAST, x + COAST * speed * np.cos(heading), y + COAST * speed * np.sin(heading)]
-            track = np.vstack([track, [*coasted, heading, speed]])
+        if not agent.steady and track[-1, 0] >= self.duration - self.dt:
+            track = np.vstack([track, resample(track[-1:], track[-1:, 0] + COAST)])
         track = _shifted(track, now)
-        return replace(agent, track=track if agent.steady else track[track[:, 0] >= -HISTORY - TICK])
+        return replace(agent, track=track if agent.steady else track[track[:, 0] >= -HISTORY - TIME_SLACK])
 
 
 @contextmanager

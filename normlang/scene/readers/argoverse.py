@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from normlang.errors import InputError
 from normlang.files import read_text
+from normlang.motion.polyline import Array
 from normlang.scene.recording import Recording, malformed
 from normlang.scene.scene import SIZES, Agent, Crosswalk, Kind, Lane, Points, Track
 
@@ -25,8 +26,10 @@ _KINDS: dict[str, Kind] = {
     "pedestrian": "pedestrian",
 }
 """Every other type of object is static."""
-_PARKED = 0.5
-"""A track that stays below this speed, in m/s, is standing still."""
+_SOUND = (10, 99)
+"""The first and last steps at which the recording car's position is not distorted."""
+_CREEP, _WANDER = 0.5, 1.5
+"""A parked track's usual speed is below the first, in m/s, and its velocity adds up to less than the second, in m."""
 
 
 def scenario_in(folder: Path) -> Path | None:
@@ -57,28 +60,40 @@ def read_argoverse(file: Path, name: str) -> Recording:
         return Recording(name, _DT, agents, ego, now, lanes=lanes, road=road, crosswalks=crosswalks)
 
 
-def _agents(ids: NDArray[np.str_], types: NDArray[Any], states: NDArray[np.float64]) -> tuple[Agent, ...]:
+def _agents(ids: NDArray[np.str_], types: NDArray[Any], states: Array) -> tuple[Agent, ...]:
     order = np.lexsort((states[:, 0], ids))
     _, starts = np.unique(ids[order], return_index=True)
     agents = []
     for rows in np.split(order, starts[1:]):
         id, kind = str(ids[rows[0]]), _KINDS.get(types[rows[0]], "static")
-        agents.append(Agent(id, kind, *SIZES[kind], _track(states[rows], tracked=id != "AV")))
+        agents.append(Agent(id, kind, *SIZES[kind], (_own_track if id == "AV" else _seen_track)(states[rows])))
     return tuple(agents)
 
 
-def _track(states: NDArray[np.float64], tracked: bool) -> Track:
+def _own_track(states: Array) -> Track:
+    """Positions in the first and last second come from the velocity, which is sound except at the very last step."""
+    step, place, velocity = states[:, 0], states[:, 1:3], states[:, 4:]
+    if step[-1] > _SOUND[1]:
+        velocity[-1] = velocity[-2]
+    travelled = np.cumsum((velocity + np.vstack([velocity[:1], velocity[:-1]])) / 2 * _DT, axis=0)
+    anchor = np.searchsorted(step, step.clip(*_SOUND)).clip(max=len(step) - 1)
+    return _track(step, place[anchor] + (travelled - travelled[anchor]), states[:, 3], velocity)
+
+
+def _seen_track(states: Array) -> Track:
     """The tracker's boxes flip by half a turn, and wander by metres while their velocity says that they are parked."""
-    step, x, y, heading, vx, vy = states.T
-    if tracked:
-        heading = np.unwrap(heading, period=np.pi)
-    speed = vx * np.cos(heading) + vy * np.sin(heading)
-    track = np.column_stack([step * _DT, x, y, heading, speed])
-    if tracked and np.hypot(vx, vy).max() < _PARKED:
+    velocity = states[:, 4:]
+    track = _track(states[:, 0], states[:, 1:3], np.unwrap(states[:, 3], period=np.pi), velocity)
+    if np.median(np.hypot(*velocity.T)) < _CREEP and np.hypot(*velocity.sum(axis=0)) * _DT < _WANDER:
         track[:, 1:] = [*np.median(track[:, 1:4], axis=0), 0.0]
-    elif tracked and speed.mean() < -_PARKED:
-        track[:, 3:] = np.column_stack([heading + np.pi, -speed])
+    elif track[:, 4].mean() < -_CREEP:
+        track[:, 3:] = np.column_stack([track[:, 3] + np.pi, -track[:, 4]])
     return track
+
+
+def _track(step: Array, place: Points, heading: Array, velocity: Points) -> Track:
+    speed = velocity[:, 0] * np.cos(heading) + velocity[:, 1] * np.sin(heading)
+    return np.column_stack([step * _DT, place, heading, speed])
 
 
 def _map(archive: dict[str, Any]) -> tuple[tuple[Lane, ...], tuple[Points, ...], tuple[Crosswalk, ...]]:

@@ -1,7 +1,6 @@
 """CommonRoad XML files, in the 2018b and 2020a formats, through commonroad-io."""
 
 import logging
-import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,8 +10,8 @@ import numpy as np
 
 from normlang.errors import InputError
 from normlang.scene.recording import COAST, HISTORY, Recording, malformed
+from normlang.scene.route import TIME_SLACK
 from normlang.scene.scene import SIZES, Agent, Crosswalk, Kind, Lane, Light, Points, StopSign
-from normlang.scene.tracks import TICK
 
 MAX_BYTES = 200_000_000
 _KINDS: dict[str, Kind] = {
@@ -28,8 +27,6 @@ _KINDS: dict[str, Kind] = {
     "pedestrian": "pedestrian",
 }
 _NOT_FOR_CARS = {"sidewalk", "crosswalk", "bicycleLane"}
-_TURN = math.radians(30)
-"""A lanelet that bends by more than this is a turn."""
 
 
 def read_commonroad(file: Path) -> Recording:
@@ -53,7 +50,6 @@ def read_commonroad(file: Path) -> Recording:
             ego,
             now=float(ego.track[0, 0]) if ego else 0.0,
             lanes=tuple(_lane(lanelet, lanelets, network) for lanelet in lanelets.values()),
-            road=tuple(_outline(lanelet) for lanelet in lanelets.values()),
             lights=tuple(_light(one, network, dt, end) for one in lanelets.values() if one.traffic_lights),
             stop_signs=tuple(
                 StopSign(str(id), _stop_line(one)) for id, one in lanelets.items() if _signs(one, network, "STOP")
@@ -155,7 +151,7 @@ def _light(lanelet: Any, network: Any, dt: float, end: float) -> Light:
     colours = np.array([_colours(light, ticks) for light in lights])
     red = np.isin(colours, ["red", "redYellow"]).any(axis=0) & ~np.isin(colours, ["green", "yellow"]).any(axis=0)
     edges = (ticks[0] + np.flatnonzero(np.diff(red, prepend=False, append=False))) * dt
-    spans = tuple((start - TICK, stop - 100 * TICK) for start, stop in edges.reshape(-1, 2).tolist())
+    spans = tuple((start - TIME_SLACK, stop - 100 * TIME_SLACK) for start, stop in edges.reshape(-1, 2).tolist())
     return Light(f"{lights[0].traffic_light_id} on lane {lanelet.lanelet_id}", _stop_line(lanelet), spans)
 
 
@@ -169,10 +165,9 @@ def _colours(light: Any, ticks: Any) -> Any:
 
 
 def _way_on(lanelet: Any, network: Any) -> str:
-    def heading(one: Any) -> float:
-        dx, dy = (one.center_vertices[-1] - one.center_vertices[-2])[:2]
-        return math.atan2(dy, dx)
-
-    successors = filter(None, map(network.find_lanelet_by_id, lanelet.successor))
-    turn = min((math.remainder(heading(one) - heading(lanelet), math.tau) for one in successors), key=abs, default=0.0)
-    return "straight" if abs(turn) < _TURN else "left" if turn > 0 else "right"
+    """Straight, unless the junction lets the lanelet only turn."""
+    incomings = [incoming for junction in network.intersections for incoming in junction.incomings]
+    for way in ("straight", "right", "left"):
+        if any(getattr(incoming, f"outgoing_{way}") & set(lanelet.successor) for incoming in incomings):
+            return way
+    return "straight"
