@@ -1,0 +1,1 @@
+"""The priority compositor. It sees margins and levels, never syntax or scenes."""

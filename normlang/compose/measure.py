@@ -28,8 +28,8 @@ class Terms:
 
 class Measure(Protocol):
     def __call__(self, plans: Tensor, scenes: Tensor) -> Terms:
-        """Measure (B, N, T, 4) drivable plans, each in the frame of its ego at t = 0; `scenes` (B,) says whose they are.
+        """Measure (B, N, T, 4) drivable plans in their egos' frames; `scenes` (B,) says whose they are.
 
-        Terms that are comfortably satisfied in every plan may be left out, so M can differ between calls.
+        Terms that are far from broken may be +inf or left out, so M can differ between calls.
         """
         ...

@@ -1,0 +1,97 @@
+"""The few smooth directions in which a plan's controls may move, scaled so that a unit step changes it by a metre."""
+
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+
+from normlang.motion.vehicle import Vehicle
+
+KNOT_SPACING = 0.45
+"""Seconds; ten knots for each control over the default four seconds."""
+MAX_KNOTS = 24
+PATIENCE = 1.5
+"""Seconds. Changes of velocity and acceleration count for the distance that they would add up to in this time."""
+CRAWL = 3.0
+"""m/s. Below it, steering is scaled as if at this speed."""
+PROBE = 1e-6
+"""Metres: the step of finite differences, which are taken in float64."""
+
+
+def change(shift: Tensor, dt: float) -> Tensor:
+    """A (..., T) shift of one coordinate, as a (..., 3T) vector whose length says how much the plan has changed."""
+    rest = torch.zeros_like(shift[..., :1])
+    velocity = shift.diff(prepend=rest) * (PATIENCE / dt)
+    accel = velocity.diff(prepend=rest) * (PATIENCE / dt)
+    return torch.cat([shift, velocity, accel], -1) / shift.shape[-1] ** 0.5
+
+
+def distance(plans: Tensor, others: Tensor, dt: float) -> Tensor:
+    """The squared size of the change between (..., T, 4) plans, in m²."""
+    return change((plans - others)[..., :2].mT, dt).square().sum((-2, -1))
+
+
+def directions(vehicle: Vehicle, controls: Tensor) -> Tensor:
+    """(B, P, T, 2) directions around (B, 1, T, 2) controls. The last two undo what the knots cannot express."""
+    scale = _scale(vehicle, controls)
+    rough = (controls - smooth(vehicle, controls)) / scale
+    size = _change_by(rough.mT, vehicle.dt).norm(dim=-1)[..., None, :]
+    rough = torch.where(size > 1e-3, rough / size, 0)
+    knots = _knots(controls.shape[-2], vehicle.dt, controls.device)
+    shapes = torch.cat([knots[None, :, :, None].expand(len(controls), -1, -1, 2), rough], 1) * scale
+    return (shapes[:, :, None] * torch.eye(2).to(shapes)[:, None]).flatten(1, 2)
+
+
+def smooth(vehicle: Vehicle, controls: Tensor) -> Tensor:
+    """The nearest controls that the knots can express."""
+    scale = _scale(vehicle, controls)
+    return _smoother(controls.shape[-2], vehicle.dt, controls.device) @ (controls / scale) * scale
+
+
+def along(basis: Tensor, steps: Tensor) -> Tensor:
+    """The (B, N, T, 2) changes of the controls for (B, N, P) steps."""
+    return (steps @ basis.flatten(2)).unflatten(2, (-1, 2))
+
+
+def probes(basis: Tensor) -> Tensor:
+    """(B, 1 + P, P) steps: none, and then a tiny one in each direction."""
+    size = basis.shape[1]
+    return (torch.eye(size + 1).to(basis)[:, 1:] * PROBE).repeat(len(basis), 1, 1)
+
+
+def slopes(values: Tensor) -> Tensor:
+    """The (B, M, P) Jacobian of (B, 1 + P, M) values at the probes."""
+    return ((values[:, 1:] - values[:, :1]) / PROBE).mT
+
+
+def pick(candidates: Tensor, index: Tensor) -> Tensor:
+    """One of each row's (B, N, ...) candidates, as (B, 1, ...)."""
+    return candidates[torch.arange(len(index), device=index.device), index, None]
+
+
+def _scale(vehicle: Vehicle, controls: Tensor) -> Tensor:
+    """Controls per unit of acceleration, along the path and across it."""
+    speed = vehicle.speeds(controls)[..., 1:].clamp(min=CRAWL)
+    return torch.stack([torch.ones_like(speed), speed**-2], -1)
+
+
+def _change_by(accel: Tensor, dt: float) -> Tensor:
+    return change(accel.cumsum(-1).cumsum(-1) * dt**2, dt)
+
+
+@lru_cache(maxsize=16)
+def _knots(steps: int, dt: float, device: torch.device) -> Tensor:
+    """(K, T) piecewise linear accelerations that are orthonormal under `change`."""
+    count = min(round(steps * dt / KNOT_SPACING) + 1, steps, MAX_KNOTS)
+    place = torch.linspace(0, count - 1, steps, dtype=torch.float64, device=device)
+    hats = (1 - (place - torch.arange(count, device=device)[:, None]).abs()).clamp(min=0)
+    changes = _change_by(hats, dt)
+    knots: Tensor = torch.linalg.solve_triangular(torch.linalg.cholesky(changes @ changes.T), hats, upper=False)
+    return knots
+
+
+@lru_cache(maxsize=16)
+def _smoother(steps: int, dt: float, device: torch.device) -> Tensor:
+    knots = _knots(steps, dt, device)
+    smoother: Tensor = torch.linalg.pinv(knots) @ knots
+    return smoother

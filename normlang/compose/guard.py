@@ -1,0 +1,56 @@
+"""The guard: every move of a plan passes through here, and none may cost a higher level."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from normlang.compose.problem import SAFE, Problem
+
+LENGTHS = (0.0, 0.01, 0.04, 0.12, 0.3, 0.55, 0.8, 1.0)
+LEEWAY = 1e-4
+"""How much deeper, as a share of its depth, a higher term that is already broken may become in one move."""
+
+
+@dataclass(frozen=True)
+class Advance:
+    controls: Tensor
+    """(B, 1, T, 2)"""
+    length: Tensor
+    """(B,) the share of the move that was taken."""
+    gain: Tensor
+    """(B,) the share of the level's cost that it removed."""
+    unmet: Tensor
+    """(B,) whether the level needs more work."""
+    veto: Tensor
+    """(B,) the highest goal that forbade a better length, or -1."""
+
+
+def advance(problem: Problem, controls: Tensor, move: Tensor) -> Advance:
+    """Take the length of a (B, 1, T, 2) move that is best for the last level, judged by the rules' true values."""
+    lengths = controls.new_tensor(LENGTHS)
+    trials = problem.vehicle.clamp(controls + lengths[:, None, None] * move)
+    trials[:, :1] = controls
+    score = problem.score(trials)
+    own = problem.levels[-1]
+
+    now = score.terms[:, :1]
+    floor = torch.where(now < 0, now * (1 + LEEWAY), (now - 1e-9).clamp(0, SAFE))
+    floor = torch.where(score.share > 0, floor, floor.clamp(max=0))  # an objective may use up all its room
+    harmed = (score.terms < floor) & (score.goal < own.start)
+    allowed = ~harmed.any(-1)
+    holding = allowed & (score.slack[..., own] >= 0).all(-1)
+    allowed = torch.where(holding.any(1, keepdim=True), holding, allowed)
+
+    cost = problem.cost(score, -1)
+    best = cost.masked_fill(~allowed, torch.inf).argmin(1)
+    rows = torch.arange(len(best), device=best.device)
+    refused = (harmed & (cost < cost[rows, best, None])[..., None]).any(1)
+    vetoes = torch.nn.functional.pad(torch.where(refused, score.goal, own.start), (0, 1), value=own.start).amin(-1)
+    return Advance(
+        controls=trials[rows, best, None],
+        length=lengths[best],
+        gain=(cost[:, 0] - cost[rows, best]) / cost[:, 0].abs().clamp(min=1e-300),
+        unmet=problem.unmet(score, -1)[rows, best],
+        veto=vetoes.masked_fill(vetoes == own.start, -1),
+    )

@@ -1,0 +1,74 @@
+"""The closing step: settle level by level, start again where that fails, and give back what was not needed."""
+
+import torch
+from torch import Tensor
+
+from normlang.compose.basis import distance, pick
+from normlang.compose.newton import improve
+from normlang.compose.problem import Problem
+from normlang.compose.ranking import contenders, nearest
+
+RETURN_ROUNDS = 4
+
+
+def holds(problem: Problem, controls: Tensor) -> Tensor:
+    """(B,) whether (B, 1, T, 2) controls meet every goal."""
+    return (problem.score(controls).slack >= 0).all((1, 2))
+
+
+def wanting(problem: Problem, controls: Tensor) -> Tensor:
+    """The rows that have something to gain: those that break a goal, or all if there is an objective."""
+    return (~holds(problem, controls) | problem.has_objective).nonzero()[:, 0]
+
+
+def close(problem: Problem, controls: Tensor) -> tuple[Tensor, Tensor]:
+    """Finish (B, 1, T, 2) controls. Also returns (B,) the restart that each came from, or -1."""
+    controls, origin = settle(problem, controls)[0], torch.full_like(problem.scenes, -1)
+    rows = (~holds(problem, controls)).nonzero()[:, 0]
+    if len(rows):
+        restarts = problem.restarts(problem.scenes[rows])
+        controls[rows], winner = settle(problem[rows], torch.cat([controls[rows], restarts], 1), unsettled=restarts)
+        origin[rows] = torch.where(winner > 0, (winner - 1) % restarts.shape[1], -1)
+    return give_back(problem, controls), origin
+
+
+def settle(
+    problem: Problem, candidates: Tensor, unsettled: Tensor | None = None, first: int = 0
+) -> tuple[Tensor, Tensor]:
+    """Improve (B, N, T, 2) candidates on each level from `first` on, dropping losers; return the winner and its index.
+
+    `unsettled` candidates join once the top level has been worked on, because work on a level that cannot hold can
+    make a plan worse: the least energy lies in driving through an obstacle quickly.
+    """
+    candidates = candidates.clone()
+    alive = torch.ones(candidates.shape[:2], dtype=torch.bool, device=candidates.device)
+    for level in range(first, len(problem.levels)):
+        top = problem.top(level + 1)
+        rows, columns = alive.nonzero().T
+        candidates[rows, columns] = improve(top[rows], candidates[rows, columns, None])[:, 0]
+        if candidates.shape[1] == 1 and not top.goals[-1].objective:
+            continue
+        score = top.score(candidates)
+        if level == 0 and unsettled is not None:
+            hopeless = ~(score.slack >= 0).all(-1).any(1, keepdim=True)
+            if hopeless.any():
+                candidates = torch.cat([candidates, unsettled], 1)
+                alive = torch.cat([alive, hopeless.expand(unsettled.shape[:2])], 1)
+                score = top.score(candidates)
+        alive = contenders(top, score, level, alive)
+        best = top.cost(score, level).masked_fill(~alive, torch.inf).argmin(1)
+        problem = problem.capped(pick(score.objectives, best)[:, 0])
+    winner = nearest(problem, candidates, alive)
+    return pick(candidates, winner), winner
+
+
+def give_back(problem: Problem, controls: Tensor) -> Tensor:
+    """Move towards the anchor as far as every rule allows. With an objective there is nothing to give back."""
+    if problem.has_objective or not problem.goals:
+        return controls
+    moved = distance(problem.vehicle.drive(controls), problem.anchor, problem.vehicle.dt)[:, 0] > 0.1
+    rows = (moved & holds(problem.top(1), controls)).nonzero()[:, 0]
+    controls = controls.clone()
+    if len(rows):
+        controls[rows] = improve(problem[rows].anchored(), controls[rows], RETURN_ROUNDS)
+    return controls
