@@ -24,7 +24,7 @@ SAVED = {
     "present, and rows out of order": HEADER + "1,2.5,-1,0.1,2.5\n0,0,0,0,2\n5e-1,1.25,0,0.1,2.5",
 }
 REFUSED = {
-    "": "expected the header",
+    "": "expected a header",
     "t,x,y,speed\n1,1,1,1": "no column is named heading",
     "t,x,x,y,heading,speed\n": "two columns are named x",
     "t,x,y,heading,speed (m)\n1,1,1,1,1": "m/s is needed",
