@@ -67,7 +67,9 @@ _ANGLE = Parameter("angle", "rad")
 _TABLE = (
     Primitive("ego", None, "agent", "The vehicle that is being steered."),
     Primitive("time", None, "s", "Seconds from now."),
-    Primitive("route", None, "lane", "The scene's route, or else the best-aligned lane and its straightest successors."),
+    Primitive(
+        "route", None, "lane", "The scene's route, or else the best-aligned lane and its straightest successors."
+    ),
     Primitive("lane", None, "lane", "The lane that the ego is in at each moment."),
     Primitive("left_lane", None, "lane", "The lane to the left of the route, fixed at t = 0."),
     Primitive("right_lane", None, "lane", "The lane to the right of the route, fixed at t = 0."),

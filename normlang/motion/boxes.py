@@ -97,3 +97,16 @@ def swept_clearance(a0: Box, a1: Box, b0: Box, b1: Box) -> Tensor:
     moment = closest_moment(a0, a1, b0, b1)
     shares = torch.stack([torch.zeros_like(moment), moment, torch.ones_like(moment)])
     return clearance(a0.towards(a1, shares), b0.towards(b1, shares)).amin(0)
+
+
+def touches(box: Box, outline: Tensor) -> Tensor:
+    """Whether a box meets a polygon of (..., V, 2) vertices: an edge crosses the box, or its centre is inside."""
+    cx, cy, heading, half_length, half_width = (part[..., None] for part in box)
+    dx, dy, cos, sin = outline[..., 0] - cx, outline[..., 1] - cy, heading.cos(), heading.sin()
+    x, y = cos * dx + sin * dy, cos * dy - sin * dx
+    next_x, next_y = x.roll(-1, -1), y.roll(-1, -1)
+    run, rise, moment = (next_x - x).abs(), (next_y - y).abs(), x * next_y - y * next_x
+    crosses = ((x + next_x).abs() - run <= 2 * half_length) & ((y + next_y).abs() - rise <= 2 * half_width)
+    crosses &= moment.abs() <= half_length * rise + half_width * run
+    passes_in_front = ((y > 0) != (next_y > 0)) & ((moment > 0) == (next_y > y))
+    return crosses.any(-1) | (passes_in_front.sum(-1) % 2 == 1)

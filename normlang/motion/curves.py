@@ -11,7 +11,7 @@ from torch import Tensor
 from normlang.motion.boxes import norm
 from normlang.motion.frames import wrap
 from normlang.motion.nearest import SegmentIndex
-from normlang.motion.polyline import BEND_REACH, Array, Polyline
+from normlang.motion.polyline import BEND_REACH, Array, Polyline, seen_from
 
 _COLUMNS = "x y cos sin length station heading turn_in turn_out low high width widening speed_limit"
 _APART = 1e7
@@ -25,8 +25,6 @@ def tabulate(
 
     A line without `widths` is a closed outline; one with them is a lane, and goes on straight beyond its ends.
     """
-    cos, sin = np.cos(origin[2]), np.sin(origin[2])
-    rotation = np.array([[cos, sin], [-sin, cos]])
     lengths, headings = np.diff(line.stations), line.headings - origin[2]
     turns = wrap(np.roll(headings, -1) - headings) / 2
     low, high = np.zeros_like(lengths), lengths.copy()
@@ -34,7 +32,7 @@ def tabulate(
         widths = np.zeros(len(line.points))
     else:
         turns[-1], low[0], high[-1] = 0.0, -np.inf, np.inf
-    geometry = *rotation @ (line.points[:-1] - origin[:2]).T, *rotation @ line.directions.T, lengths
+    geometry = *seen_from(line.points[:-1], origin).T, np.cos(headings), np.sin(headings), lengths
     course = line.stations[:-1] - start, headings, np.roll(turns, 1), turns, low, high
     lane = widths[:-1], np.diff(widths) / lengths, np.full_like(lengths, np.inf) if limits is None else limits
     return np.stack([*geometry, *course, *lane])

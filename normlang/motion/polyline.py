@@ -78,3 +78,9 @@ class Polyline:
 def distinct(points: Array, spacing: float = 1e-6) -> NDArray[np.bool_]:
     """Which of (K, 2) points are further than `spacing` from the one before."""
     return np.concatenate([[True], np.hypot(*np.diff(points, axis=0).T) > spacing])
+
+
+def seen_from(points: Array, origin: Array) -> Array:
+    """(K, 2) points in the frame of an origin's x, y and heading."""
+    cos, sin = np.cos(origin[2]), np.sin(origin[2])
+    return (points - origin[:2]) @ np.array([[cos, -sin], [sin, cos]])

@@ -9,7 +9,7 @@ import shapely
 from torch import Tensor
 
 from normlang.motion.curves import Curves, tabulate
-from normlang.motion.polyline import Array
+from normlang.motion.polyline import Array, seen_from
 from normlang.scene.road import crossing, drivable_area, edges_of, polygon
 from normlang.scene.route import Route, neighbour_of, route_of
 from normlang.scene.scene import Scene
@@ -48,13 +48,22 @@ class Atlas:
     @cached_property
     def edges(self) -> Curves:
         """The outlines of the drivable area, which lies to their left."""
-        return Curves(self._each(lambda scene: _outlines(scene, drivable_area(scene))), self._like)
+
+        def table(scene: Scene) -> Array:
+            return np.concatenate([tabulate(edge, _origin(scene)) for edge in edges_of(drivable_area(scene))], 1)
+
+        return Curves(self._each(table), self._like)
 
     @cached_property
-    def crosswalks(self) -> Curves:
-        """One outline for each crosswalk, scene after scene."""
-        tables = self._each(lambda scene: [_outlines(scene, polygon(walk.polygon)) for walk in scene.crosswalks])
-        return Curves([table for row in tables for table in row], self._like)
+    def crosswalks(self) -> Tensor:
+        """(S, K, V, 2) outlines, padded by repeating their last vertex."""
+        size = max(len(walk.polygon) for scene in self._scenes for walk in scene.crosswalks)
+
+        def outlines(scene: Scene) -> list[Array]:
+            local = (seen_from(walk.polygon, _origin(scene)) for walk in scene.crosswalks)
+            return [np.pad(points, ((0, size - len(points)), (0, 0)), mode="edge") for points in local]
+
+        return padded(self._each(outlines), (size, 2), 0).to(self._like)
 
     def crossings(self, collection: str) -> Tensor:
         """(S, K) stations of the "lights", "stop_signs" or "crosswalks"; infinite for one that is off the route."""
@@ -95,7 +104,3 @@ def _origin(scene: Scene) -> Array:
 
 def _table(scene: Scene, route: Route, start: float = 0.0) -> Array:
     return tabulate(route.line, _origin(scene), start=start, widths=route.widths, limits=route.speed_limits)
-
-
-def _outlines(scene: Scene, area: shapely.geometry.base.BaseGeometry) -> Array:
-    return np.concatenate([tabulate(edge, _origin(scene)) for edge in edges_of(area)], 1)

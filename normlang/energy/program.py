@@ -1,0 +1,163 @@
+"""A set of rules, ready to judge plans in a batch of scenes."""
+
+import math
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from normlang.analysis.rules import Rule, RuleSet
+from normlang.compose.measure import Terms
+from normlang.energy.clauses import Clause, Demand, Forms, Splitter
+from normlang.energy.clock import Clock
+from normlang.energy.facts import Analysis
+from normlang.energy.logic import NotANumberError, number
+from normlang.energy.needs import clock_for, require
+from normlang.energy.packing import energy_of, terms_of, timeline_of
+from normlang.energy.scope import Scope
+from normlang.energy.stage import Stage
+from normlang.energy.trace import Trace, trace
+from normlang.energy.verdicts import Verdict, judge
+from normlang.errors import InputError
+from normlang.scene.batch import SceneBatch
+
+FAR = 3.0
+"""`measure` leaves out a clearance that is certain to have this many metres to spare in every plan of its row."""
+
+
+class Program:
+    """Plans are (B, N, T, 4) in their egos' frames, and `scenes` (B,) says whose they are; it may repeat a scene.
+
+    The N plans of a row should be near one another, since they share the choice of agents that can matter.
+    """
+
+    def __init__(self, rules: RuleSet, batch: SceneBatch) -> None:
+        """Raises InputError if a scene lacks a path, lane or agent that a rule names, or a window is empty."""
+        self.rules, self.batch = rules, batch
+        self._facts = Analysis()
+        self._forms = Forms(self._facts)
+        self._sceneries: dict[Clock, Scope] = {}
+        self._clocks: dict[str, Clock] = {}
+        for rule in rules.rules:
+            require(rule, batch)
+            self._clocks[rule.name] = clock_for(rule, self._facts, batch)
+
+    def measure(self, plans: Tensor, scenes: Tensor) -> Terms:
+        """The terms that guidance works on. Differentiable."""
+        with self._scopes(plans, scenes) as scopes:
+            zero = plans.new_zeros(plans.shape[:2])
+            objectives = [self._objective(rule, scope) if rule.objective else zero for rule, scope in scopes]
+            clauses = [(i, clause) for i, pair in enumerate(scopes) for clause in self._clauses(*pair, FAR)]
+            return terms_of(clauses, _stack(objectives, zero))
+
+    def energy(self, plans: Tensor, scenes: Tensor) -> Tensor:
+        """(B, N, rules) weighted energies; an objective's is its weighted value. Differentiable."""
+        with self._scopes(plans, scenes) as scopes:
+            zero = plans.new_zeros(plans.shape[:2])
+            return _stack([self._energy(*pair, self._clauses(*pair, 0.0), zero) for pair in scopes], zero)
+
+    @torch.no_grad()
+    def verdicts(self, plans: Tensor, scenes: Tensor) -> list[dict[str, Verdict]]:
+        """The verdicts on each of the B * N plans, by the names of the rules."""
+        plans, scenes = _one_per_row(plans, scenes)
+        verdicts: list[dict[str, Verdict]] = [{} for _ in range(len(plans))]
+        with self._scopes(plans, scenes) as scopes:
+            for rule, scope in scopes:
+                clauses = self._clauses(rule, scope, None)
+                energy = self._energy(rule, scope, clauses, plans.new_zeros(len(plans), 1))[:, 0]
+                if rule.objective:
+                    column = [Verdict(rule.name, rule.level, None, None, rule.body.unit, e) for e in energy.tolist()]
+                else:
+                    column = judge(rule, clauses, energy)
+                for row, verdict in zip(verdicts, column, strict=True):
+                    row[rule.name] = verdict
+        return verdicts
+
+    @torch.no_grad()
+    def timeline(self, plans: Tensor, scenes: Tensor) -> Tensor:
+        """(B, N, rules, T) each constraint's least term at each row of the plan; +inf where nothing is judged.
+
+        A term that looks ahead, as `eventually` does, stands at the last row that it looks at.
+        """
+        shape = (*plans.shape[:2], len(self.rules.rules), self.batch.horizon)
+        plans, scenes = _one_per_row(plans, scenes)
+        with self._scopes(plans, scenes) as scopes:
+            start = plans.new_full(plans.shape[:3], math.inf)
+            return _stack([timeline_of(self._clauses(*pair, None), start) for pair in scopes], start).mT.reshape(shape)
+
+    @torch.no_grad()
+    def trace(self, name: str, plan: Tensor, scene: int | Tensor = 0) -> Trace:
+        """Each part of one rule over time, for one (T, 4) plan."""
+        if name not in self._clocks:
+            raise InputError(f"there is no rule called {name!r}; the rules are {', '.join(self._clocks)}")
+        plans, scenes = plan.reshape(1, 1, -1, 4), torch.as_tensor(scene, device=plan.device).reshape(1)
+        against = self.verdicts(plans, scenes)[0][name].against
+        with self._scopes(plans, scenes) as scopes:
+            return next(trace(scope, rule, against) for rule, scope in scopes if rule.name == name)
+
+    @contextmanager
+    def _scopes(self, plans: Tensor, scenes: Tensor) -> Iterator[list[tuple[Rule, Scope]]]:
+        """Each rule with its scope. What is kept for later calls must not be made in inference mode."""
+        memo: dict[Hashable, Any] = {}
+        recording = torch.is_grad_enabled()
+        with torch.inference_mode(False), torch.set_grad_enabled(recording):
+            self._check(plans)
+            scopes = {c: self._scenery(c).with_plans(plans, scenes, memo) for c in set(self._clocks.values())}
+            try:
+                yield [(rule, scopes[self._clocks[rule.name]]) for rule in self.rules.rules]
+            finally:
+                memo.clear()  # scopes and memo refer to each other, and would hold the graph until a collection
+
+    def _scenery(self, clock: Clock) -> Scope:
+        if clock not in self._sceneries:
+            stage = self.batch.keep(clock, partial(Stage, self.batch, clock))
+            self._sceneries[clock] = Scope.of_scenes(stage, self._facts)
+        return self._sceneries[clock]
+
+    def _check(self, plans: Tensor) -> None:
+        if self.rules.rules and not plans.detach().sum().isfinite():
+            rule = next((rule for rule in self.rules.rules if self._facts[rule.body].planned), self.rules.rules[0])
+            step = NotANumberError((plans.detach() * 0).sum(-1), 1).sample
+            raise self._undefined(rule, step, "the plan holds NaN or infinity")
+
+    def _clauses(self, rule: Rule, scope: Scope, ceiling: float | None) -> list[Clause]:
+        if rule.objective:
+            return []
+        now = scope.clock.now
+        try:
+            clauses = list(Splitter(self._forms, ceiling).split(rule.body, Demand(scope, range(now, now + 1))))
+            for clause in clauses if self._facts[rule.body].undefined else ():
+                if clause.margins.isnan().any():
+                    raise NotANumberError(clause.margins, clause.demand.samples.start)
+        except NotANumberError as error:
+            raise self._undefined(rule, error.sample - now) from None
+        return clauses
+
+    def _objective(self, rule: Rule, scope: Scope) -> Tensor:
+        """(B, N). It is 0 where it is infinite for want of anything to measure."""
+        value = scope.spread(number(scope, rule.body))[..., scope.clock.now].expand(scope.shape[:2])
+        if self._facts[rule.body].infinite:
+            if value.isnan().any():
+                raise self._undefined(rule, 0)
+            value = value.nan_to_num(posinf=0, neginf=0)
+        return value.to(self.batch.dtype)
+
+    def _energy(self, rule: Rule, scope: Scope, clauses: list[Clause], zero: Tensor) -> Tensor:
+        energy = self._objective(rule, scope) if rule.objective else energy_of(clauses, zero)
+        return energy if rule.weight == 1 else energy * rule.weight
+
+    def _undefined(self, rule: Rule, step: int, cause: str = "its value is NaN, as 0 / 0 is") -> InputError:
+        return InputError(
+            f"rule {rule.name!r} cannot be judged at step {step} (t = {step * self.batch.dt:g} s): {cause}"
+        )
+
+
+def _one_per_row(plans: Tensor, scenes: Tensor) -> tuple[Tensor, Tensor]:
+    return plans.flatten(0, 1)[:, None], scenes.repeat_interleave(plans.shape[1])
+
+
+def _stack(columns: list[Tensor], like: Tensor) -> Tensor:
+    return torch.stack(columns, -1) if columns else like[..., None][..., :0]
