@@ -1,0 +1,1 @@
+"""Rules bound to scenes, for any sampler."""

@@ -1,0 +1,114 @@
+"""One rule set on one stage: where the language meets the compositor."""
+
+from dataclasses import dataclass, replace
+from itertools import compress
+
+import torch
+from torch import Tensor
+
+from normlang.analysis.rules import RuleSet
+from normlang.compose import blame
+from normlang.compose.drivable import fit
+from normlang.compose.measure import Measure
+from normlang.compose.problem import Goal, Problem
+from normlang.compose.settle import close, wanting
+from normlang.compose.step import step
+from normlang.energy import Program
+from normlang.energy.verdicts import Verdict, tolerance
+from normlang.guide.stage import Stage
+
+OBSTACLES = {blame.LIMITS: "the vehicle's limits", blame.UNSOLVED: "no solution found"}
+
+
+@dataclass(frozen=True)
+class Push:
+    """Plans after one step, with what a `StepRecord` says of each."""
+
+    plans: Tensor
+    pushed: list[tuple[str, ...]]
+    overridden: list[dict[str, str]]
+
+
+class Binding:
+    def __init__(self, rules: RuleSet, stage: Stage) -> None:
+        self.rules, self.stage = rules, stage
+        self.program = Program(rules, stage.batch)
+        self.goals = _goals(rules)
+        self.names = [rules.rules[goal.rule].name for goal in self.goals if goal.rule is not None]
+        self._programs: dict[tuple[int, ...], Program] = {}
+
+    def pose(self, plans: Tensor) -> tuple[Problem, Tensor]:
+        """The problem of changing these plans least, and the drivable controls that it starts from."""
+        owners = self.stage.owners(plans)
+        vehicle = self.stage.vehicle[owners]
+        controls = fit(vehicle, self.stage.decode(plans.detach()))
+        ceilings = controls.new_full((len(plans), len(self.goals)), torch.inf)
+        return Problem(
+            self.goals, self._measure, self.stage.restarts, vehicle, owners, vehicle.drive(controls), ceilings
+        ), controls
+
+    @torch.inference_mode(False)
+    def push(self, plans: Tensor, levels: int | None = None, rows: Tensor | None = None) -> Push:
+        """One guided step, under only the first `levels` levels and for only some rows if those are given."""
+        problem, controls = self.pose(plans)
+        rows = torch.arange(len(plans), device=plans.device) if rows is None else rows
+        pushed: list[tuple[str, ...]] = [() for _ in plans]
+        overridden: list[dict[str, str]] = [{} for _ in plans]
+        if len(rows) and self.goals:
+            done = step(problem.top(levels or len(problem.levels))[rows], controls[rows])
+            controls[rows] = done.controls
+            for row, moved, held in zip(rows.tolist(), done.pushed.tolist(), done.overridden.tolist(), strict=True):
+                pushed[row] = tuple(compress(self.names, moved))
+                overridden[row] = {self.names[goal]: self.names[by] for goal, by in enumerate(held) if by >= 0}
+        return Push(self.stage.encode(controls, plans), pushed, overridden)
+
+    @torch.inference_mode(False)
+    def settle(self, plans: Tensor) -> tuple[Tensor, Tensor]:
+        """The closing step, and (B,) the restart that each plan came from, or -1."""
+        problem, controls = self.pose(plans)
+        origins = torch.full_like(problem.scenes, -1)
+        if len(rows := wanting(problem, controls)):
+            controls[rows], origins[rows] = close(problem[rows], controls[rows])
+        return self.stage.encode(controls, plans), origins
+
+    def check(self, plans: Tensor) -> list[dict[str, Verdict]]:
+        return self.program.verdicts(self.stage.decode(plans.detach()), self.stage.owners(plans))
+
+    def explain(self, plans: Tensor) -> list[dict[str, Verdict]]:
+        """Verdicts that also say what blocked each broken rule."""
+        verdicts = self.check(plans)
+        problem, controls = self.pose(plans)
+        for goal, name in enumerate(self.names):
+            if broken := [row for row, verdict in enumerate(verdicts) if verdict[name].holds is False]:
+                rows = problem.scenes.new_tensor(broken)
+                causes = blame.blame(problem[rows], controls[rows], goal)
+                for row, cause in zip(broken, causes.tolist(), strict=True):
+                    verdicts[row][name] = replace(verdicts[row][name], blocked_by=self._blocker(goal, cause))
+        return verdicts
+
+    def _blocker(self, goal: int, cause: int) -> str:
+        if cause in OBSTACLES:
+            return OBSTACLES[cause]
+        return "its own level" if self.goals[cause].level == self.goals[goal].level else self.names[cause]
+
+    def _measure(self, indices: tuple[int, ...]) -> Measure:
+        """A program of just these rules, so that a file's first levels are solved exactly as they would be alone."""
+        if indices not in self._programs:
+            chosen = replace(self.rules, rules=tuple(self.rules.rules[index] for index in indices))
+            self._programs[indices] = Program(chosen, self.stage.batch)
+        program, layout = self._programs[indices], self.stage.layout
+        return lambda plans, scenes: program.measure(layout.seen(plans), scenes)
+
+
+def _goals(rules: RuleSet) -> tuple[Goal, ...]:
+    """Rules by rank. A level's objectives rank just below its constraints, and only the ratios of weights are kept."""
+    ranks = [2 * rules.levels.index(rule.level) + rule.objective for rule in rules.rules]
+    goals = []
+    for index in sorted(range(len(ranks)), key=ranks.__getitem__):
+        rule = rules.rules[index]
+        heaviest = max(peer.weight for peer, rank in zip(rules.rules, ranks, strict=True) if rank == ranks[index])
+        weight = float(f"{rule.weight / heaviest:.12g}")  # rounded, so that rescaling a level changes not one bit
+        goals.append(
+            Goal(index, ranks[index], weight, rule.objective, rule.within if rule.objective else tolerance(rule))
+        )
+    return tuple(goals)
