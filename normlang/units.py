@@ -3,7 +3,6 @@
 import math
 import re
 from dataclasses import dataclass, field
-from fractions import Fraction
 from functools import lru_cache
 
 from normlang.errors import InputError
@@ -13,9 +12,9 @@ from normlang.errors import InputError
 class Unit:
     """An SI unit, as exponents. Angles are dimensionless: `angle` only decides whether "rad" is printed."""
 
-    length: Fraction = Fraction(0)
-    time: Fraction = Fraction(0)
-    angle: Fraction = field(default=Fraction(0), compare=False)
+    length: float = 0
+    time: float = 0
+    angle: float = field(default=0, compare=False)
 
     def __mul__(self, other: "Unit") -> "Unit":
         return Unit(self.length + other.length, self.time + other.time, self.angle + other.angle)
@@ -24,13 +23,12 @@ class Unit:
         return Unit(self.length - other.length, self.time - other.time, self.angle - other.angle)
 
     def __pow__(self, exponent: float) -> "Unit":
-        power = Fraction(exponent).limit_denominator(1000)
-        return Unit(self.length * power, self.time * power, self.angle * power)
+        return Unit(self.length * exponent, self.time * exponent, self.angle * exponent)
 
     def __str__(self) -> str:
         powers = {"m": self.length, "rad": 0 if self.length else self.angle, "s": self.time}
-        above = [_power(symbol, float(power)) for symbol, power in powers.items() if power > 0]
-        below = [_power(symbol, float(-power)) for symbol, power in powers.items() if power < 0]
+        above = [_power(symbol, power) for symbol, power in powers.items() if power > 0]
+        below = [_power(symbol, -power) for symbol, power in powers.items() if power < 0]
         return "/".join(["*".join(above) or "1", *below])
 
 
@@ -39,9 +37,9 @@ def _power(symbol: str, exponent: float) -> str:
 
 
 ONE = Unit()
-METRE = Unit(length=Fraction(1))
-SECOND = Unit(time=Fraction(1))
-RADIAN = Unit(angle=Fraction(1))
+METRE = Unit(length=1)
+SECOND = Unit(time=1)
+RADIAN = Unit(angle=1)
 
 SYMBOLS: dict[str, tuple[float, Unit]] = {
     "m": (1.0, METRE),

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from normlang.analysis.evaluator import Evaluator, Scope
-from normlang.analysis.modules import Project, is_let
+from normlang.analysis.modules import OVERRIDES, Project, is_let
 from normlang.analysis.rules import FUTURE, PAST, WHOLE_PLAN, Rule
 from normlang.analysis.values import (
     FORMULA,
@@ -23,7 +23,7 @@ from normlang.syntax import tree
 from normlang.syntax.diagnostics import Diagnostic, RuleError, listing, misspelt
 from normlang.syntax.parser import parse_let
 from normlang.syntax.source import Span
-from normlang.units import ONE, parse_unit
+from normlang.units import ONE, Unit
 
 DEFAULT_LEVELS = ("safety", "traffic", "comfort")
 
@@ -58,7 +58,7 @@ class Checker:
         lets = {name: d for name, d in self.project.root.names.items() if isinstance(d, tree.Definition) and is_let(d)}
         overrides = {}
         for name, text in texts.items():
-            line = Span.of(f"let {name} = {text}", "--set")
+            line = Span.of(f"let {name} = {text}", OVERRIDES)
             if name not in lets:
                 span, advice = Span(line.source, 4, 4 + len(name)), f"The names that can be set are: {listing(lets)}."
                 self._errors.append(misspelt("E106", f"there is no `let {name}` to set", span, lets, advice))
@@ -185,7 +185,7 @@ class Checker:
     def _tolerance(self, expr: tree.Expr, body: Value) -> float:
         value = number(self.evaluator.evaluate(expr, Scope()))
         measured = [body.node] if body.type == OBJECTIVE else list(body.node.comparisons())
-        units = [parse_unit(node.unit)[1] for node in measured]
+        units = [unit for node in measured if isinstance(unit := self.evaluator.graph.units[node], Unit)]
         if units and value.type not in units:
             what = "the objective" if body.type == OBJECTIVE else "the rule's margin"
             require(value, units[-1], f"{what} is {describe(units[-1])}")

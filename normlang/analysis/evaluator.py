@@ -33,7 +33,8 @@ from normlang.syntax.diagnostics import Diagnostic, RuleError, listing, misspelt
 from normlang.syntax.parser import MAX_NESTING
 from normlang.units import ONE, SECOND
 
-MAX_STEPS = 200_000
+MAX_STEPS = 20_000
+"""Expressions evaluated, plus two for each character of the files."""
 MAX_QUANTIFIERS = 4
 MAX_SUGGESTIONS = 100
 
@@ -60,7 +61,8 @@ class Evaluator:
         self._checking: list[tree.Definition] = []
         self._types: dict[tree.Parameter, Type] = {}
         self._expanded: dict[Hashable, Value] = {}
-        self._depth = self._steps = 0
+        self._depth = 0
+        self._steps_left = MAX_STEPS + 2 * sum(len(source.text) for source in project.modules)
 
     def evaluate(self, expr: tree.Expr, scope: Scope, wanted: Type = UNKNOWN, reason: str = "") -> Value:
         """The value of `expr`. An error is recorded, not raised, and gives a value of unknown type."""
@@ -82,10 +84,10 @@ class Evaluator:
             self._depth -= 1
 
     def _spend(self, expr: tree.Expr) -> None:
-        self._steps += 1
-        if self._steps == MAX_STEPS:
-            raise error("E002", f"expanding this file's definitions takes more than {MAX_STEPS:,} steps", expr.span)
-        if self._steps > MAX_STEPS:
+        self._steps_left -= 1
+        if self._steps_left == 0:
+            raise error("E002", "the definitions expand to far more than the file's own size", expr.span)
+        if self._steps_left < 0:
             raise RuleError
         if self._depth > MAX_NESTING:
             raise error("E002", f"definitions and expressions are nested more than {MAX_NESTING} deep", expr.span)
@@ -136,7 +138,7 @@ class Evaluator:
 
     def _is_undeclared(self, name: tree.Name, scope: Scope) -> bool:
         """Library names and functions do not count, or a new one could take the name of a scene's path."""
-        module, primitive = self.project.modules.get(name.span.source), PRIMITIVES.get(name.id)
+        module, primitive = self.project.home(name), PRIMITIVES.get(name.id)
         declared = name.id in scope.locals or (module is not None and name.id in module.names)
         return not declared and (primitive is None or primitive.parameters is not None)
 
@@ -148,7 +150,7 @@ class Evaluator:
         if target is not None:
             self.targets[name] = target
         elif name.id not in CONSTANTS and name.id not in LOOKUPS:
-            module = self.project.modules.get(name.span.source)
+            module = self.project.home(name)
             if module and module.incomplete:
                 raise RuleError
             visible = [*scope.locals, *(module.names if module else ()), *standard_library(), *PRIMITIVES]

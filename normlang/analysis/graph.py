@@ -33,6 +33,7 @@ FOLDS: dict[str, Callable[..., float]] = {
 class Graph:
     def __init__(self) -> None:
         self._nodes: dict[Node, Node] = {}
+        self.units: dict[Node, Type] = {}
         self._extents: dict[Node, tuple[int, int]] = {}
         """Each node's height, and its number of terms if written out in full."""
 
@@ -50,7 +51,7 @@ class Graph:
         label = str(unit) if isinstance(unit, Unit) else "1"
         node = Node(op, tuple(args), value, "" if label == "1" else label, text or expr.span.compact)
         if node not in self._nodes:
-            self._extents[node] = self._measure(node, expr)
+            self._extents[node], self.units[node] = self._measure(node, expr), unit
         return self._nodes.setdefault(node, node)
 
     def _measure(self, node: Node, expr: tree.Expr) -> tuple[int, int]:

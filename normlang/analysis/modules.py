@@ -17,6 +17,8 @@ from normlang.syntax.source import Source
 
 PRESETS = Path(normlang_rules.__file__).parent
 MAX_FILES = 100
+OVERRIDES = "--set"
+"""The name of an override's source."""
 
 
 @dataclass(eq=False)
@@ -53,9 +55,14 @@ class Project:
     def read(cls, path: Path) -> "Project":
         return cls(Source(str(path), read_text(path, MAX_BYTES)), path)
 
+    def home(self, name: tree.Name) -> Module | None:
+        """The module in which a name is written; None in the library. An override counts as part of the root."""
+        source = name.span.source
+        return self.modules.get(source, self.root if source.name == OVERRIDES else None)
+
     def lookup(self, name: tree.Name) -> tree.Definition | tree.Broken | None:
-        """What a name means in the file where it is written. The library sees only itself."""
-        module = self.modules.get(name.span.source)
+        """What a name means where it is written. The library sees only itself."""
+        module = self.home(name)
         return (module and module.names.get(name.id)) or standard_library().get(name.id)
 
     def _add(self, source: Source, path: Path) -> Module:

@@ -60,6 +60,11 @@ class Node:
     def window(self) -> tuple[float, float]:
         return cast(tuple[float, float], self.value)
 
+    @property
+    def binder(self) -> tuple[int, str]:
+        """The depth and collection of a quantifier, or of its variable."""
+        return cast(tuple[int, str], self.value)
+
     def walk(self, skip: tuple[str, ...] = ()) -> Iterator["Node"]:
         """This node and those below it, each once and from left to right, but not what is below the ops in `skip`."""
         seen, stack = set(), [self]

@@ -25,21 +25,21 @@ class Diagnostic:
         return "error" if self.code.startswith("E") else "warning"
 
     def concise(self) -> str:
-        return _printable(f"{self.span}: {self.code} {self.message}")
+        return printable(f"{self.span}: {self.code} {self.message}")
 
     def full(self, highlight: Callable[[str], str] = str) -> str:
         """The concise form, the line with the span underlined, and the help."""
         number, line, start = self.span.line, self.span.source.lines[self.span.line - 1], self.span.column - 1
         cut = max(0, start - _EXCERPT_WIDTH // 2) if len(line) > _EXCERPT_WIDTH else 0
-        line, start = _printable(line[cut : cut + _EXCERPT_WIDTH].replace("\t", " ")), start - cut
+        line, start = printable(line[cut : cut + _EXCERPT_WIDTH].replace("\t", " ")), start - cut
         carets = "^" * max(1, min(self.span.end - self.span.start, len(line) - start))
         gutter = " " * len(str(number))
         rows = [self.concise(), f" {number} | {line}", f" {gutter} | {' ' * start}{highlight(carets)}"]
-        rows += [f" {gutter} = {_printable(advice)}" for advice in self.help.splitlines()]
+        rows += [f" {gutter} = {printable(advice)}" for advice in self.help.splitlines()]
         return "\n".join(rows)
 
 
-def _printable(text: str) -> str:
+def printable(text: str) -> str:
     """Control characters from a file must not reach the terminal."""
     return "".join(char if char.isprintable() else " " if char.isspace() else "\ufffd" for char in text)
 

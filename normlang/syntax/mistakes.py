@@ -128,8 +128,8 @@ def _capitals(failure: _Failure) -> Diagnostic | None:
 def _indentation(failure: _Failure) -> Diagnostic | None:
     found = failure.found
     if not failure.before and found.text:
-        advice = "To continue the statement above, indent this line."
-        return _error(f"a statement cannot start with `{found.text}`", found, advice)
+        message = f"a statement cannot start with `{found.text}`: a rule starts with its level and a colon"
+        return _error(message, found, "To continue the statement above, indent this line.")
     starts_line = found.line > failure.before[-1].line
     if starts_line and failure.matching(r"(let|def|use|priority)\b|\w+([ \t]+\w+)?[ \t]*:", found.start):
         message = "this line is indented, so it continues the statement above"

@@ -31,7 +31,7 @@ class Claim:
     tolerance: float
     always: bool = True
     window: tuple[float, float] = (0.0, 0.0)
-    over: tuple[Any, ...] = ()
+    over: tuple[tuple[int, str], ...] = ()
     """The `forall`s around it. They may range over nothing, so then it contradicts no other claim."""
     signal: Node | None = None
     """The only thing that `formula` depends on. A formula that is a constant is its own signal."""
@@ -44,7 +44,7 @@ def claims(claim: Claim, timed: bool = False) -> Iterator[Claim]:
         for part in node.args:
             yield from claims(replace(claim, formula=part), timed)
     elif node.op == "forall" and claim.always:
-        yield from claims(replace(claim, formula=node.args[0], over=(*claim.over, node.value)), timed)
+        yield from claims(replace(claim, formula=node.args[0], over=(*claim.over, node.binder)), timed)
     elif node.op in ("always", "eventually") and not timed:
         yield from claims(replace(claim, formula=node.args[0], always=node.op == "always", window=node.window), True)
     else:
