@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from normlang.compose.basis import distance
-from normlang.compose.measure import Measure
+from normlang.terms import Measure
 from normlang.motion.vehicle import Vehicle
 
 AIM = 0.03

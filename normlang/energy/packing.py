@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from normlang.compose.measure import Terms
+from normlang.terms import Terms
 from normlang.energy.clauses import Clause
 
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from normlang.analysis.rules import Rule, RuleSet
-from normlang.compose.measure import Terms
+from normlang.terms import Terms
 from normlang.energy.clauses import Clause, Demand, Forms, Splitter
 from normlang.energy.clock import Clock
 from normlang.energy.facts import Analysis

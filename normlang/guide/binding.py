@@ -9,7 +9,7 @@ from torch import Tensor
 from normlang.analysis.rules import RuleSet
 from normlang.compose import blame
 from normlang.compose.drivable import fit
-from normlang.compose.measure import Measure
+from normlang.terms import Measure
 from normlang.compose.problem import Goal, Problem
 from normlang.compose.settle import close, wanting
 from normlang.compose.step import step
