@@ -6,7 +6,7 @@ from functools import cache
 
 from normlang.analysis.graph import Graph
 from normlang.analysis.primitives import ANY, Primitive
-from normlang.analysis.values import Type, Value, common_unit, constant, error, named_type
+from normlang.analysis.values import TEXT, Type, Value, common_unit, constant, error, named_type, require
 from normlang.syntax import tree
 from normlang.syntax.diagnostics import RuleError, listing, misspelt
 from normlang.syntax.parser import parse_let
@@ -69,6 +69,14 @@ def apply(graph: Graph, call: tree.Call, primitive: Primitive, arguments: Mappin
     constants = {name: _setting(name, arguments[name]) for name, parameter in declared.items() if parameter.constant}
     nodes = [value.node for value in arguments.values()]
     return graph.value(call, _result(primitive.result, unit, constants), primitive.name, nodes)
+
+
+def look_up(graph: Graph, call: tree.Call, name: Value) -> Value:
+    """`agent("lead")` or `path("target")`."""
+    if isinstance(name.expr, tree.Number):
+        repair = f'"{name.expr.span.text}"'
+        raise error("E203", f"an id goes in quotes: write `{repair}`", name.expr.span, repairs=[repair])
+    return graph.value(call, call.callee.id, call.callee.id, value=require(name, TEXT).node.value)
 
 
 def _setting(name: str, value: Value) -> float:

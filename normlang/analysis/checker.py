@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from normlang.analysis.evaluator import Evaluator, Scope
 from normlang.analysis.modules import OVERRIDES, Project, is_let
+from normlang.analysis.primitives import PRIMITIVES
 from normlang.analysis.rules import FUTURE, PAST, WHOLE_PLAN, Rule
 from normlang.analysis.values import (
     FORMULA,
@@ -14,7 +15,6 @@ from normlang.analysis.values import (
     constant,
     describe,
     error,
-    known,
     number,
     quoted,
     require,
@@ -161,23 +161,17 @@ class Checker:
     def _with_settings(self, statement: tree.Rule) -> tree.Expr:
         """The body, with `weight xy=1` passed on to the definition that it calls."""
         call, called = tree.bare(statement.body), self._called(statement)
-        parameters = {parameter.name.id: parameter for parameter in (called and called.parameters) or ()}
-        if called:
-            self.evaluator.check(called)
-        unitless = [name for name, parameter in parameters.items() if self.evaluator.is_unitless(parameter)]
+        if isinstance(call, tree.Call) and not called and call.callee.id not in PRIMITIVES:
+            return call  # its own error says enough
+        known = self.evaluator.unitless_parameters(called) if called else []
+        advice = "A named weight sets a unitless parameter of the definition that a rule calls. "
+        advice += f"This one has {listing(known)}." if known else "To scale this rule, write `weight 2`."
         settings = []
-        for argument in statement.weights:
-            if argument.name is None:
-                continue
-            if argument.name.id in unitless:
-                settings.append(argument)
-            elif called or not isinstance(call, tree.Call):
-                advice = f"The weights of `{called.name.id}` are: {listing(unitless)}." if called else _NOT_A_CALL
-                message = f"unknown weight `{argument.name.id}`"
-                self._errors.append(misspelt("E303", message, argument.name.span, unitless, advice))
-            else:
-                known(self.evaluator.evaluate(call, Scope()))
-                raise error("E303", f"unknown weight `{argument.name.id}`", argument.name.span, _NOT_A_CALL)
+        for setting in statement.weights:
+            if setting.name and setting.name.id in known:
+                settings.append(setting)
+            elif name := setting.name:
+                self._errors.append(misspelt("E303", f"unknown weight `{name.id}`", name.span, known, advice))
         if settings and isinstance(call, tree.Call):
             return replace(call, arguments=(*call.arguments, *settings))
         return statement.body
@@ -192,8 +186,3 @@ class Checker:
         if (tolerance := constant(value, "a tolerance")) < 0:
             raise error("E206", f"a tolerance cannot be negative, but {quoted(expr)} is", expr.span)
         return tolerance
-
-
-_NOT_A_CALL = (
-    "A named weight sets a parameter of the definition that a rule calls. To scale this rule, write `weight 2`."
-)

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field, replace
 
 from normlang.analysis import calls, operators
 from normlang.analysis.graph import Graph
-from normlang.analysis.modules import Project, is_let, standard_library
-from normlang.analysis.names import CONSTANTS, LOOKUPS, unknown_name
-from normlang.analysis.primitives import ANY, COLLECTIONS, FIELDS, PRIMITIVES, Primitive
+from normlang.analysis.modules import Project
+from normlang.analysis.names import CONSTANTS, LOOKUPS, Resolver, stated_type
+from normlang.analysis.primitives import ANY, COLLECTIONS, Primitive
 from normlang.analysis.rules import Node
 from normlang.analysis.values import (
     ANY_UNIT,
@@ -27,7 +27,6 @@ from normlang.analysis.values import (
     named_type,
     require,
 )
-from normlang.errors import InputError
 from normlang.syntax import tree
 from normlang.syntax.diagnostics import Diagnostic, RuleError, listing, misspelt
 from normlang.syntax.parser import MAX_NESTING
@@ -36,7 +35,6 @@ from normlang.units import ONE, SECOND
 MAX_STEPS = 20_000
 """Expressions evaluated, plus two for each character of the files."""
 MAX_QUANTIFIERS = 4
-MAX_SUGGESTIONS = 100
 
 _NOTHING = Node(UNKNOWN)
 
@@ -51,12 +49,10 @@ class Scope:
 
 class Evaluator:
     def __init__(self, project: Project, overrides: Mapping[tree.Definition, tree.Expr]) -> None:
-        self.project, self.overrides = project, overrides
-        self.graph = Graph()
+        self.names, self.graph, self._overrides = Resolver(project), Graph(), overrides
         self.diagnostics: list[Diagnostic] = []
         self.values: dict[tree.Expr, Value] = {}
         """Of each expression where it is written, for the linter and the editor."""
-        self.targets: dict[tree.Name, tree.Definition | Primitive] = {}
         self._checked: dict[tree.Definition, Value | None] = {}
         self._checking: list[tree.Definition] = []
         self._types: dict[tree.Parameter, Type] = {}
@@ -69,7 +65,7 @@ class Evaluator:
         self._depth += 1
         try:
             self._spend(expr)
-            if wanted == "path" and isinstance(expr, tree.Name) and self._is_undeclared(expr, scope):
+            if wanted == "path" and isinstance(expr, tree.Name) and self.names.is_free(expr, scope.locals):
                 value = self.graph.value(expr, "path", "path", value=expr.id)
             else:
                 value = self._dispatch(expr, scope)
@@ -134,33 +130,10 @@ class Evaluator:
         body = require(self.evaluate(expr.body, inner), FORMULA, f"`{expr.op}` needs a condition")
         return self.graph.value(expr, ONE if expr.op == "count" else FORMULA, expr.op, (body.node,), binder)
 
-    # Names
-
-    def _is_undeclared(self, name: tree.Name, scope: Scope) -> bool:
-        """Library names and functions do not count, or a new one could take the name of a scene's path."""
-        module, primitive = self.project.home(name), PRIMITIVES.get(name.id)
-        declared = name.id in scope.locals or (module is not None and name.id in module.names)
-        return not declared and (primitive is None or primitive.parameters is not None)
-
-    def _resolve(self, name: tree.Name, scope: Scope) -> tree.Definition | Primitive | None:
-        """None stands for one of `CONSTANTS` or `LOOKUPS`."""
-        target = self.project.lookup(name) or PRIMITIVES.get(name.id)
-        if isinstance(target, tree.Broken):
-            raise RuleError
-        if target is not None:
-            self.targets[name] = target
-        elif name.id not in CONSTANTS and name.id not in LOOKUPS:
-            module = self.project.home(name)
-            if module and module.incomplete:
-                raise RuleError
-            visible = [*scope.locals, *(module.names if module else ()), *standard_library(), *PRIMITIVES]
-            raise RuleError(unknown_name(name, visible if len(self.diagnostics) < MAX_SUGGESTIONS else ()))
-        return target
-
     def _name(self, name: tree.Name, scope: Scope) -> Value:
         if name.id in scope.locals:
             return scope.locals[name.id]
-        target = self._resolve(name, scope)
+        target = self.names.resolve(name, scope.locals)
         if target is None and name.id in CONSTANTS:
             return self.graph.value(name, CONSTANTS[name.id][1], "const", value=CONSTANTS[name.id][0])
         if target is None or target.parameters is not None:
@@ -170,24 +143,22 @@ class Evaluator:
             return self.graph.value(name, named_type(target.result), name.id)
         return self._sound(target, name)
 
-    # Definitions
-
     def check(self, definition: tree.Definition) -> Value | None:
         """The value of a definition's body, with stand-ins for its parameters; None if it has an error."""
         if definition not in self._checked:
             errors = len(self.diagnostics)
             self._checking.append(definition)
             value = self.evaluate(definition.body, self._stand_ins(definition))
-            if (override := self.overrides.get(definition)) is not None:
+            if (override := self._overrides.get(definition)) is not None:
                 wanted = UNKNOWN if value.type == ANY_UNIT else value.type
                 value = self.evaluate(override, Scope(), wanted, f"`{definition.name.id}` is {describe(value.type)}")
             self._checking.pop()
             self._checked[definition] = value if len(self.diagnostics) == errors else None
         return self._checked[definition]
 
-    def is_unitless(self, parameter: tree.Parameter) -> bool:
-        """Whether a plain number can be given for a parameter of a checked definition."""
-        return self._types.get(parameter, UNKNOWN) in (ONE, UNKNOWN)
+    def unitless_parameters(self, definition: tree.Definition) -> list[str]:
+        self.check(definition)
+        return [p.name.id for p in definition.parameters or () if self._types[p] in (ONE, UNKNOWN)]
 
     def _sound(self, definition: tree.Definition, mention: tree.Name) -> Value:
         if definition in self._checking:
@@ -206,7 +177,10 @@ class Evaluator:
             name = parameter.name
             if name.id in stand_ins:
                 self.diagnostics.append(Diagnostic("E102", f"there is already a parameter `{name.id}`", name.span))
-            type = self._annotation(parameter.type) if parameter.type else UNKNOWN
+            type = stated_type(parameter.type) if parameter.type else UNKNOWN
+            if isinstance(type, Diagnostic):
+                self.diagnostics.append(type)
+                type = UNKNOWN
             if parameter.default:
                 default = self.evaluate(parameter.default, Scope(dict(stand_ins)), type)
                 type = default.type if type == UNKNOWN and default.type != ANY_UNIT else type
@@ -214,32 +188,20 @@ class Evaluator:
             stand_ins[name.id] = self.values[name] = self.graph.value(name, type, PLACEHOLDER, value=name)
         return Scope(stand_ins)
 
-    def _annotation(self, expr: tree.Expr) -> Type:
-        try:
-            return named_type(expr.span.compact.replace(" ", ""))
-        except InputError:
-            types = [*FIELDS, FORMULA]
-            advice = f"A type is a unit such as `m/s`, `1` for a plain number, or one of {listing(types, 'or')}."
-            self.diagnostics.append(misspelt("E101", f"unknown type `{expr.span.compact}`", expr.span, types, advice))
-            return UNKNOWN
-
-    # Calls
-
     def _call(self, call: tree.Call, scope: Scope) -> Value:
         name = call.callee
         try:
-            target = self._resolve(name, scope)
-            if is_let(self.project.lookup(name)):  # a value does not hide a function: `let gap = 5 m`
-                target = standard_library().get(name.id) or PRIMITIVES.get(name.id) or target
+            target = self.names.resolve_callee(name)
         except RuleError:
-            self._all([a.value for a in call.arguments if not isinstance(a.value, tree.Name)], scope)
+            self._all(
+                [a.value for a in call.arguments if not isinstance(a.value, tree.Name)], scope
+            )  # for their errors
             raise
         if target is None and name.id in LOOKUPS:
-            text = self.evaluate(calls.bind(call, ["name"], (), f'{name.id}("name")')["name"], scope)
-            return self.graph.value(call, name.id, name.id, value=_text(text))
+            argument = calls.bind(call, ["name"], (), f'{name.id}("name")')["name"]
+            return calls.look_up(self.graph, call, self.evaluate(argument, scope))
         if target is None or target.parameters is None:
             raise error("E204", f"`{name.id}` is a value, so it takes no parentheses", call.span, repairs=[name.id])
-        self.targets[name] = target
         if isinstance(target, Primitive):
             return self._call_primitive(call, target, scope)
         return self._call_definition(call, target, scope)
@@ -281,13 +243,6 @@ class Evaluator:
 
     def _argument(self, call: tree.Call, name: str, expr: tree.Expr, scope: Scope, wanted: Type) -> Value:
         return self.evaluate(expr, scope, wanted, f"`{call.callee.id}` needs {describe(wanted)} for `{name}`")
-
-
-def _text(value: Value) -> Hashable:
-    if isinstance(value.expr, tree.Number):
-        repair = f'"{value.expr.span.text}"'
-        raise error("E203", f"an id goes in quotes: write `{repair}`", value.expr.span, repairs=[repair])
-    return require(value, TEXT).node.value
 
 
 def _at_caller(finding: Diagnostic, caller: tree.Call | None) -> Diagnostic:

@@ -1,172 +1,184 @@
-"""A rule's margin and energy as sympy expressions, for reading. Importing this module loads sympy."""
+"""A rule's margin and energy as formulas, for reading. Importing this module loads sympy."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any
 
 import sympy
 
 from normlang.analysis.graph import FOLDS
+from normlang.analysis.notation import Formula, as_text, call, interval, number, over
 from normlang.analysis.primitives import ANY, FIELDS, PRIMITIVES
 from normlang.analysis.rules import FUTURE, PAST, Node, Rule
 
 LEGEND = """\
 Numbers are in SI units. The plan's rows are at t = dt, 2 dt, ... T, and windows are cut at the ends of the data.
-A flag is +oo when true and -oo when false. A step that only a flag breaks adds 1 to the energy."""
+A flag is +oo when true and -oo when false. A step that only a flag breaks counts as -1 in the energy."""
 
+_ZERO = sympy.S.Zero
 _T, _DT = sympy.symbols("T dt")
-_FUNCTIONS = {"sqrt": sympy.sqrt, "sin": sympy.sin, "cos": sympy.cos}
-_LATEX_REDUCTIONS = {"min": r"\min", "max": r"\max", "sum": r"\sum", "mean": r"\operatorname*{mean}"}
+_DUALS = {"and": "or", "or": "and", "always": "eventually", "eventually": "always", "exists": "forall"}
 
 
-class Notation(sympy.Expr):  # type: ignore[misc]
-    """Something that sympy prints but never evaluates: two %-templates, for text and for LaTeX, and their operands."""
-
-    is_commutative = True
-
-    def _sympystr(self, printer: Any) -> str:
-        return str(self.args[0].name % tuple(map(printer._print, self.args[2:])))
-
-    def _latex(self, printer: Any) -> str:
-        return str(self.args[1].name % tuple(map(printer._print, self.args[2:])))
-
-
-def as_text(formula: Any) -> str:
-    return str(sympy.sstr(formula, full_prec=False)).replace("**", "^")
-
-
-def as_latex(formula: Any) -> str:
-    return str(sympy.latex(formula))
-
-
-def margin(rule: Rule) -> Any:
+def margin(rule: Rule) -> Formula:
     """Of a constraint; an objective's value."""
     return _value(rule.body, _Moment())
 
 
-def energy(rule: Rule) -> Any:
-    return _number(rule.weight) * (margin(rule) if rule.objective else _energy(rule.body, _Moment()))
+def energy(rule: Rule) -> Formula:
+    return number(rule.weight) * (margin(rule) if rule.objective else _energy(rule.body, _Demand()))
 
 
 @dataclass(frozen=True)
 class _Moment:
     """When an expression is evaluated, and how many time variables are in use there."""
 
-    time: Any = sympy.S.Zero
+    time: Formula = _ZERO
     depth: int = 0
 
     def inner(self) -> "_Moment":
         return _Moment(sympy.Symbol(f"t{self.depth or ''}"), self.depth + 1)
 
 
-def _energy(node: Node, at: _Moment) -> Any:
+@dataclass(frozen=True)
+class _Demand:
+    """The times at which a formula must hold, and the margins of the alternatives that would do instead."""
+
+    start: Formula = _ZERO
+    end: Formula = _ZERO
+    alternatives: Callable[[_Moment], list[Formula]] = lambda at: []
+
+
+def _energy(node: Node, demand: _Demand) -> Formula:
+    """Goes down through `and`, `always` and `forall`, over which `or` distributes, as `normlang.energy` does."""
+    node = _inward(node)
     if node.op == "and":
-        return sympy.Add(*(_energy(arg, at) for arg in node.args))
-    if node.op == "always":
-        return _over_time("mean", at, *_window(node, at), _energy(node.args[0], at.inner()))
+        return sympy.Add(*(_energy(arg, demand) for arg in node.args))
     if node.op == "forall":
-        return _over_members("sum", node, _energy(node.args[0], at))
-    return _call("min", 0, _value(node, at)) ** 2
+        return _over_members("sum", node, _energy(node.args[0], demand))
+    if node.op == "always":
+        return _energy(node.args[0], _throughout(demand, node))
+    if node.op == "or":
+        *others, last = sorted(
+            node.args, key=lambda arg: (any(arg.comparisons()), arg.op in ("and", "always", "forall"))
+        )
+        wider = replace(demand, alternatives=lambda at: [*demand.alternatives(at), *(_value(o, at) for o in others)])
+        return _energy(last, wider)
+    if node.op == "eventually" and demand.start == demand.end:
+        body = _inward(node.args[0])
+        if body.op == "always" and body.window[1] == math.inf:  # it is best at the last moment
+            end = _window(node, _Moment(demand.end))[1]
+            return _energy(body, _Demand(end, end, lambda at: demand.alternatives(replace(at, time=demand.start))))
+    at = _Moment(demand.start) if demand.start == demand.end else _Moment().inner()
+    term = call("min", _ZERO, _greatest([*demand.alternatives(at), _value(node, at)])) ** 2
+    return term if demand.start == demand.end else over("mean", at.time, interval(demand.start, demand.end), term)
 
 
-def _value(node: Node, at: _Moment) -> Any:
+def _inward(node: Node) -> Node:
+    """The same formula, with a negation moved inwards and nested `or`s merged."""
+    if node.op == "not" and node.args[0].op == "not":
+        return _inward(node.args[0].args[0])
+    if node.op == "not" and (inner := node.args[0]).op in _DUALS:
+        node = Node(_DUALS[inner.op], tuple(Node("not", (arg,)) for arg in inner.args), inner.value)
+    if node.op == "or":
+        forms = map(_inward, node.args)
+        return Node("or", tuple(part for form in forms for part in (form.args if form.op == "or" else (form,))))
+    return node
+
+
+def _throughout(demand: _Demand, always: Node) -> _Demand:
+    """The demand on the body of an `always`: its alternative must hold at every time that looks at the body's."""
+
+    def alternatives(at: _Moment) -> list[Formula]:
+        if demand.start == demand.end:
+            return demand.alternatives(replace(at, time=demand.start))
+        first, last = map(number, always.window)
+        since = demand.start if last.is_infinite else call("max", demand.start, at.time - last)
+        until = at.time - first if demand.end == _T else call("min", demand.end, at.time - first)
+        margins = demand.alternatives(at.inner())
+        return [_over_time("min", at, since, until, _greatest(margins))] if margins else []
+
+    return _Demand(_window(always, _Moment(demand.start))[0], _window(always, _Moment(demand.end))[1], alternatives)
+
+
+def _greatest(margins: list[Formula]) -> Formula:
+    return margins[0] if len(margins) == 1 else call("max", *margins)
+
+
+def _value(node: Node, at: _Moment) -> Formula:
     if node.op in FUTURE or node.op in PAST:
         return _temporal(node, at)
     match node.op:
         case "const":
-            return _number(node.number)
+            return number(node.number)
+        case "time":
+            return at.time
+        case "field":
+            return call(f"{_name(node.args[0])}.{node.value}", at.time)
         case "forall" | "exists":
             return _over_members("min" if node.op == "forall" else "max", node, _value(node.args[0], at))
         case "count":
-            return _over_members("sum", node, _call("holds", _value(node.args[0], at)))
+            return _over_members("sum", node, call("holds", _value(node.args[0], at)))
         case "mean" | "lowest" | "highest":
             reduction = {"lowest": "min", "highest": "max"}.get(node.op, node.op)
             return _over_time(reduction, at, _DT, _T, _value(node.args[0], at.inner()))
         case "initial" | "final" | "previous":
-            time = {"initial": sympy.S.Zero, "final": _T, "previous": at.time - _DT}[node.op]
+            time = {"initial": _ZERO, "final": _T, "previous": at.time - _DT}[node.op]
             return _value(node.args[0], replace(at, time=time))
-        case "field":
-            return _call(f"{_name(node.args[0])}.{node.value}", at.time)
-    return _pointwise(node, at)
+    if node.op in ("var", "agent", "path") or (node.op in PRIMITIVES and PRIMITIVES[node.op].result in FIELDS):
+        return call(_name(node))
+    return _apply(node, [_value(arg, at) for arg in node.args], at)
 
 
-def _pointwise(node: Node, at: _Moment) -> Any:
-    primitive = PRIMITIVES.get(node.op)
-    if node.op in ("var", "agent", "path") or (primitive and primitive.result in FIELDS):
-        return _call(_name(node))
-    args = [_value(arg, at) for arg in node.args]
+def _apply(node: Node, args: list[Formula], at: _Moment) -> Formula:
     match node.op:
-        case "time":
-            return at.time
-        case "pow":
-            return args[0] ** _number(node.number)
-        case "hypot":
-            return sympy.sqrt(args[0] ** 2 + args[1] ** 2)
-        case "ge" | "gt" | "not":
-            return args[0] - args[1] if len(args) == 2 else -args[0]
-        case "and" | "or":
-            return _call("min" if node.op == "and" else "max", *args)
         case "add" | "sub" | "mul" | "div" | "neg":
             return FOLDS[node.op](*args)
-    if node.op in _FUNCTIONS:
-        return _FUNCTIONS[node.op](args[0], evaluate=False)
+        case "pow":
+            return args[0] ** number(node.number)
+        case "sqrt":
+            return sympy.sqrt(args[0])
+        case "hypot":
+            return sympy.sqrt(args[0] ** 2 + args[1] ** 2)
+        case "ge" | "gt":
+            return args[0] - args[1]
+        case "not":
+            return -args[0]
+        case "and" | "or":
+            return call("min" if node.op == "and" else "max", *args)
     parameters = PRIMITIVES[node.op].parameters or ()
     if any(parameter.type in (ANY, "formula", "rad") for parameter in parameters):
-        return _call(node.op, *args)
+        return call(node.op, *args)
     while args and (parameters[len(args) - 1].default or "").split()[:1] == [as_text(args[-1])]:  # defaults go unsaid
         args.pop()
-    return _call(node.op, *args, at.time)
+    return call(node.op, *args, at.time)
 
 
-def _temporal(node: Node, at: _Moment) -> Any:
+def _temporal(node: Node, at: _Moment) -> Formula:
     inner = at.inner()
     body = _value(node.args[-1], inner)
     if node.op in ("until", "since"):
-        span = (at.time, inner.time - _DT) if node.op == "until" else (inner.time + _DT, at.time)
-        start = _DT if node.op == "until" and at.time == 0 else span[0]
-        body = _call("min", body, _over_time("min", inner, start, span[1], _value(node.args[0], inner.inner())))
+        start, end = (at.time or _DT, inner.time - _DT) if node.op == "until" else (inner.time + _DT, at.time)
+        body = call("min", body, _over_time("min", inner, start, end, _value(node.args[0], inner.inner())))
     return _over_time("min" if node.op in ("always", "historically") else "max", at, *_window(node, at), body)
 
 
-def _window(node: Node, at: _Moment) -> tuple[Any, Any]:
-    start, end = map(_number, node.window)
+def _window(node: Node, at: _Moment) -> tuple[Formula, Formula]:
+    first, last = map(number, node.window)
     if node.op in PAST:
-        return at.time - end if end.is_finite else -end, at.time - start
-    return _DT if at.time + start == 0 else at.time + start, at.time + end if end.is_finite else _T
+        return -last if last.is_infinite else at.time - last, at.time - first
+    return at.time + first or _DT, _T if last.is_infinite or at.time == _T else at.time + last
 
 
-def _over_time(reduction: str, at: _Moment, start: Any, end: Any, body: Any) -> Any:
-    return _reduce(reduction, "%s in [%s, %s]", r"%s \in [%s, %s]", at.inner().time, start, end, body)
+def _over_time(reduction: str, at: _Moment, start: Formula, end: Formula, body: Formula) -> Formula:
+    return over(reduction, at.inner().time, interval(start, end), body)
 
 
-def _over_members(reduction: str, node: Node, body: Any) -> Any:
-    return _reduce(reduction, "%s in %s", r"%s \in %s", _call(_name(node)), _call(node.binder[1]), body)
-
-
-def _reduce(reduction: str, text: str, latex: str, *operands: Any) -> Any:
-    return _notation(
-        f"{reduction}({text}: %s)", rf"{_LATEX_REDUCTIONS[reduction]}_{{{latex}}}\left[%s\right]", *operands
-    )
-
-
-def _call(name: str, *args: Any) -> Any:
-    escaped = "".join(char if char.isalnum() or char in '."' else r"\_" for char in name)
-    text, latex = name.replace("%", "%%"), rf"\{name}" if name in ("min", "max") else rf"\mathrm{{{escaped}}}"
-    slots = ", ".join(["%s"] * len(args))
-    return _notation(f"{text}({slots})", rf"{latex}\left({slots}\right)", *args) if args else _notation(text, latex)
-
-
-def _notation(text: str, latex: str, *operands: Any) -> Any:
-    return Notation(sympy.Symbol(text), sympy.Symbol(latex), *map(sympy.S, operands))
+def _over_members(reduction: str, quantifier: Node, body: Formula) -> Formula:
+    return over(reduction, call(_name(quantifier)), call(quantifier.binder[1]), body)
 
 
 def _name(node: Node) -> str:
     if node.op in ("var", "forall", "exists", "count"):
-        return "abcd"[node.binder[0]]
+        return chr(ord("a") + node.binder[0])
     return {"agent": f'"{node.value}"', "path": str(node.value)}.get(node.op, node.op)
-
-
-def _number(value: float) -> Any:
-    if math.isinf(value):
-        return sympy.oo if value > 0 else -sympy.oo
-    return sympy.Integer(int(value)) if value.is_integer() and abs(value) < 1e6 else sympy.Float(value, 6)

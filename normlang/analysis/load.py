@@ -44,6 +44,8 @@ def _compile(project: Project, overrides: Overrides) -> RuleSet:
     texts = {name: str(value) for name, value in overrides.items()}
     checker = Checker(project, texts)
     if checker.errors:
-        raise RuleError(*checker.errors)
+        error = RuleError(*checker.errors)
+        error.files = tuple(project.files)
+        raise error
     rules = tuple(checker.rules.values())
     return RuleSet(checker.levels, rules, project.root.source.name, tuple(project.files), texts, project)

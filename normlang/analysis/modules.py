@@ -4,9 +4,8 @@ import os
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import cache
+from importlib import import_module
 from pathlib import Path
-
-import normlang_rules
 
 from normlang.errors import InputError
 from normlang.files import read_text
@@ -15,7 +14,7 @@ from normlang.syntax.diagnostics import Diagnostic
 from normlang.syntax.parser import MAX_BYTES, parse_file
 from normlang.syntax.source import Source
 
-PRESETS = Path(normlang_rules.__file__).parent
+PRESETS = Path(import_module("normlang_rules").__path__[0])
 MAX_FILES = 100
 OVERRIDES = "--set"
 """The name of an override's source."""
@@ -96,9 +95,9 @@ class Project:
             return module
         if len(self.modules) >= MAX_FILES:
             raise InputError(f"a rule file may use at most {MAX_FILES} files")
+        self.files.append(path)
         if not path.is_file():
             raise InputError(f"there is no file {path}")
-        self.files.append(path)
         return self._add(Source(str(path), read_text(path, MAX_BYTES)), path)
 
     def _winners(self) -> dict[str, tree.Definition | tree.Broken]:

@@ -15,6 +15,8 @@ FUTURE = ("always", "eventually", "until")
 PAST = ("historically", "once", "since")
 WHOLE_PLAN = ("mean", "lowest", "highest", "final", "braking_clearance")
 """Primitives that read the plan's rows, at whatever time they are evaluated."""
+OF_THE_EGO = ("ego", "lane", "road_margin", "swept_clearance", "braking_clearance")
+"""Primitives that depend on the ego's motion, whatever their arguments."""
 
 
 @dataclass(frozen=True)

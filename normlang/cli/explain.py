@@ -41,7 +41,8 @@ def _by_level(rules: RuleSet) -> list[Rule]:
 
 
 def _text(rules: RuleSet) -> list[str]:
-    from normlang.analysis.formulas import LEGEND, as_latex, as_text, energy, margin
+    from normlang.analysis.formulas import LEGEND, energy, margin
+    from normlang.analysis.notation import as_latex, as_text
 
     lines = []
     for rule in _by_level(rules):
@@ -54,7 +55,8 @@ def _text(rules: RuleSet) -> list[str]:
 
 
 def _latex(rules: RuleSet) -> list[str]:
-    from normlang.analysis.formulas import as_latex, energy
+    from normlang.analysis.formulas import energy
+    from normlang.analysis.notation import as_latex
 
     names = {rule.name: rule.name.replace("_", r"\_") for rule in rules.rules}
     return [rf"\[ E_\mathrm{{{names[rule.name]}}} = {as_latex(energy(rule))} \]" for rule in _by_level(rules)]

@@ -49,21 +49,23 @@ class Document:
         if len(path) == 2 and isinstance(path[0], tree.Definition) and path[1] is path[0].name:
             return path[1].span, about(path[0], evaluator.check(path[0]))
         for outer, expr in reversed(list(pairwise(path))):
-            if isinstance(expr, tree.Name) and expr in evaluator.targets:
-                called = isinstance(outer, tree.Call) and outer.callee is expr
-                return expr.span, about(evaluator.targets[expr], evaluator.values.get(outer if called else expr))
+            if isinstance(expr, tree.Name) and expr in evaluator.names.targets:
+                whole = outer if isinstance(outer, tree.Call) else expr
+                return expr.span, about(evaluator.names.targets[expr], evaluator.values.get(whole))
             if isinstance(expr, tree.Expr) and (value := evaluator.values.get(expr)) and value.type != UNKNOWN:
                 return expr.span, _meaning(value)
         return None
 
     def definition(self, offset: int) -> Span | None:
         """Where the name, level or file at `offset` is declared."""
-        *around, name = self.enclosing(offset) or [None]
-        if around and isinstance(around[0], tree.Use) and (module := self.project.root.uses.get(around[0])):
+        if len(around := self.enclosing(offset)) < 2:
+            return None
+        name = around.pop()
+        if isinstance(around[0], tree.Use) and (module := self.project.root.uses.get(around[0])):
             return Span(module.source, 0, 0)
         if not isinstance(name, tree.Name):
             return None
-        if target := self.checker.evaluator.targets.get(name):
+        if target := self.checker.evaluator.names.targets.get(name):
             return target.name.span if isinstance(target, tree.Definition) else None
         candidates: list[tree.Name] = []
         if isinstance(around[0], tree.Rule) and around[0].level is name:

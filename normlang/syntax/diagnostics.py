@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
+from pathlib import Path
 
 from normlang.errors import InputError
 from normlang.syntax.source import Span
@@ -67,6 +68,9 @@ def listing(words: Iterable[str], conjunction: str = "and") -> str:
 
 class RuleError(InputError):
     """A rule file has errors. Its str() shows them all."""
+
+    files: tuple[Path, ...] = ()
+    """The files that were read or looked for, so that a watcher knows where the repair may come."""
 
     def __init__(self, *diagnostics: Diagnostic) -> None:
         super().__init__(*diagnostics)

@@ -79,7 +79,7 @@ def _locate(error: UnexpectedInput, statement: Span) -> _Failure:
         found = None if error.token.type == "$END" else place(error.token.start_pos, error.token.end_pos)
     else:
         assert isinstance(error, UnexpectedCharacters)
-        found = place(error.pos_in_stream, error.pos_in_stream + 1)
+        found = place(error.pos_in_stream, (error.pos_in_stream or 0) + 1)
     accepted = text[: found.start - statement.start] if found else text
     before = [place(token.start_pos, token.end_pos) for token in lark().lex(accepted)]
     end = before[-1].end if before else statement.start
@@ -198,6 +198,9 @@ def _known_slip(failure: _Failure) -> Diagnostic | None:
         return _error("`count` needs parentheses here: `(count a in vehicles: ...)`", found)
     if {"forall", "exists", "count"} & set(takewhile(lambda word: word != ":", reversed(words[-4:]))):
         return _unexpected(failure, "A quantifier looks like `forall a in vehicles: gap(a) >= 5 m`.")
+    if len(words) <= 2 and (hyphenated := failure.matching(r"\w+(-\w+)+(?=[ \t]*[:=(])", failure.before[-1].start)):
+        name = hyphenated.text.replace("-", "_")
+        return _error(f"a name cannot have a hyphen: write `{name}`", hyphenated, "", name)
     if len(words) <= 2 and "COLON" in failure.expected and (len(words) == 2 or found.text != "="):
         return _error("a rule starts with its level and a colon", failure.before[0], _RULE)
     if len(words) == 1 and found.text == "=":

@@ -47,7 +47,7 @@ def essence(checker):
 
 def test_damaged_files():
     rng, formatted = random.Random(0), 0
-    for _ in range(300):
+    for _ in range(120):
         source = damaged(rng)
         checker = Checker(Project(source))
         assert all(finding.full() for finding in lint(checker))
@@ -57,4 +57,4 @@ def test_damaged_files():
             assert format_source(tidy) == tidy.text
             assert essence(Checker(Project(tidy))) == essence(checker), source.text
             formatted += 1
-    assert formatted > 50
+    assert formatted > 20

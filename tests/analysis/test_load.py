@@ -198,6 +198,12 @@ def test_bad_uses(folder, files, message):
     assert len(caught.value.diagnostics) == 1
 
 
+def test_an_error_lists_the_files_to_watch(folder):
+    with pytest.raises(RuleError) as caught:
+        load(folder(root='use "gone.norm"'))
+    assert [path.name for path in caught.value.files] == ["root.norm", "gone.norm"]
+
+
 def test_overrides_accumulate_and_read_no_file(folder):
     root = folder(root='use "lib.norm"\nsafety: a < ego.x < b', lib="let a = 1 m\nlet b = 2 m")
     rules = load(root, {"a": "3 m"})

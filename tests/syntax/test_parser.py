@@ -107,6 +107,7 @@ def test_files_as_people_type_them(typed):
         ("safety stay_on_road()", "safety", "colon"),
         ("safety always ego.x > 0", "safety", "colon"),
         ("margin = 1 m", "margin", "let margin"),
+        ("safety keep-clear: true", "keep-clear", "`keep_clear`"),
         ("let in = 1 m", "in", "keyword"),
         ("safety: stay_on_road()\n  comfort: comfortable()", "comfort", "indented"),
         ("safety: always ego.x > 0\nand ego.y > 0", "and", "cannot start"),

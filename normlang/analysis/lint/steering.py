@@ -5,12 +5,11 @@ from functools import lru_cache
 
 from normlang.analysis.checker import Checker
 from normlang.analysis.primitives import PRIMITIVES
-from normlang.analysis.rules import FUTURE, WHOLE_PLAN, Node, Rule
+from normlang.analysis.rules import FUTURE, OF_THE_EGO, WHOLE_PLAN, Node, Rule
 from normlang.analysis.values import quoted
 from normlang.syntax import tree
 from normlang.syntax.diagnostics import Diagnostic, listing
 
-_MOVES_WITH_THE_PLAN = {"ego", "lane", "road_margin", "swept_clearance", "braking_clearance"}
 _NO_GRADIENT = {"count", "initial", *(name for name, primitive in PRIMITIVES.items() if primitive.result == "flag")}
 _LOOKS_AHEAD = {*FUTURE, *WHOLE_PLAN}
 
@@ -32,7 +31,7 @@ def steers(node: Node, later: bool) -> bool:
     if node.op in _NO_GRADIENT or (node.op == "field" and node.value in ("length", "width", "speed_limit")):
         return False
     later = later or node.op in _LOOKS_AHEAD
-    return later if node.op in _MOVES_WITH_THE_PLAN else any(steers(arg, later) for arg in node.args)
+    return later if node.op in OF_THE_EGO else any(steers(arg, later) for arg in node.args)
 
 
 def _looks_ahead(node: Node) -> bool:

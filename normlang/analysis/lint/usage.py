@@ -19,7 +19,7 @@ def unused_definitions(checker: Checker) -> Iterator[Diagnostic]:
     project = checker.project
     if not any(isinstance(statement, tree.Rule) for statement in project.root.statements):
         return
-    used = set(checker.evaluator.targets.values())
+    used = set(checker.evaluator.names.targets.values())
     # An error can stop the checker before it reaches a name, so then any mention counts.
     unchecked = [statement.span.compact for statement in project.statements] if checker.errors else []
     mentions = Counter(re.findall(r"\w+", " ".join(unchecked)))
