@@ -12,6 +12,8 @@ KNOT_SPACING = 0.45
 MAX_KNOTS = 24
 PATIENCE = 1.5
 """Seconds. Changes of velocity and acceleration count for the distance that they would add up to in this time."""
+SIDEWAYS = 3.0
+"""A metre to the side is as much of a change as this many along the way, so that braking comes before swerving."""
 CRAWL = 3.0
 """m/s. Below it, steering is scaled as if at this speed."""
 PROBE = 1e-6
@@ -26,9 +28,16 @@ def change(shift: Tensor, dt: float) -> Tensor:
     return torch.cat([shift, velocity, accel], -1) / shift.shape[-1] ** 0.5
 
 
-def distance(plans: Tensor, others: Tensor, dt: float) -> Tensor:
-    """The squared size of the change between (..., T, 4) plans, in m²."""
-    return change((plans - others)[..., :2].mT, dt).square().sum((-2, -1))
+def distance(plans: Tensor, anchor: Tensor, dt: float) -> Tensor:
+    """(B, N) the squared size, in m², of the change from a (B, 1, T, 4) anchor: along its path, and across it."""
+    travel, stations = _travel(plans), torch.nn.functional.pad(_travel(anchor).cumsum(-1), (1, 0))[:, 0]
+    headings = torch.nn.functional.pad(anchor[:, 0, :, 2], (1, 0))
+    reached = travel.cumsum(-1).flatten(1)
+    row = (torch.searchsorted(stations, reached.detach()) - 1).clamp(0, plans.shape[-2] - 1)
+    share = ((reached - stations.gather(1, row)) / stations.diff().gather(1, row).clamp(min=1e-3)).clamp(0, 1)
+    astray = plans[..., 2] - torch.lerp(headings.gather(1, row), headings.gather(1, row + 1), share).view_as(travel)
+    ahead, aside = (travel * astray.cos()).cumsum(-1) - stations[:, None, 1:], (travel * astray.sin()).cumsum(-1)
+    return change(torch.stack([ahead, SIDEWAYS * aside], -2), dt).square().sum((-2, -1))
 
 
 def directions(vehicle: Vehicle, controls: Tensor) -> Tensor:
@@ -70,9 +79,14 @@ def pick(candidates: Tensor, index: Tensor) -> Tensor:
 
 
 def _scale(vehicle: Vehicle, controls: Tensor) -> Tensor:
-    """Controls per unit of acceleration, along the path and across it."""
+    """Controls per unit of weighted acceleration, along the path and across it."""
     speed = vehicle.speeds(controls)[..., 1:].clamp(min=CRAWL)
-    return torch.stack([torch.ones_like(speed), speed**-2], -1)
+    return torch.stack([torch.ones_like(speed), speed**-2 / SIDEWAYS], -1)
+
+
+def _travel(plans: Tensor) -> Tensor:
+    x, y = plans[..., :2].diff(dim=-2, prepend=torch.zeros_like(plans[..., :1, :2])).unbind(-1)
+    return x * plans[..., 2].cos() + y * plans[..., 2].sin()
 
 
 def _change_by(accel: Tensor, dt: float) -> Tensor:

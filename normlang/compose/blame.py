@@ -6,6 +6,7 @@ from torch import Tensor
 from normlang.compose.basis import pick
 from normlang.compose.newton import improve
 from normlang.compose.problem import Problem
+from normlang.compose.restart import promising
 
 LIMITS, UNSOLVED = -1, -2
 
@@ -16,7 +17,7 @@ def blame(problem: Problem, controls: Tensor, goal: int) -> Tensor:
     The goal is pursued on its own. If it can then be met, the blocker is the highest goal that this harms.
     """
     alone = problem.only(slice(goal, goal + 1))
-    starts = torch.cat([controls, problem.restarts(problem.scenes)], 1)
+    starts = torch.cat([controls, promising(alone)[0]], 1)
     start = pick(starts, alone.score(starts).cost[..., 0].argmin(1))
     both = torch.cat([controls, improve(alone, start)], 1)
     rivals = next(level.stop for level in problem.levels if goal < level.stop)

@@ -1,7 +1,7 @@
-"""The plain manoeuvres to start again from, for when no small change of a plan will do."""
+"""Plain manoeuvres to start again from, for when no small change of a plan will do."""
 
 from collections.abc import Callable
-from itertools import product
+from dataclasses import astuple, dataclass
 
 import torch
 from torch import Tensor
@@ -11,24 +11,54 @@ from normlang.motion.vehicle import Vehicle
 Course = Callable[[Tensor], Tensor]
 """The road's heading, in the ego's frame, at (B, N, T) distances ahead."""
 
-PEDALS = {"brake fully": -1.0, "brake": -0.5, "hold speed": 0.0, "speed up": 0.75}
-"""As shares of the vehicle's limit: -8, -4, 0 and 3 m/s² by default."""
-SIDES = {"straight": 0.0, "left": 3.5, "right": -3.5}
-NAMES = tuple(f"{pedal}, {side}" for pedal, side in product(PEDALS, SIDES))
-SWERVE = 2.2
-"""Seconds that a move to the side takes."""
+SWITCH = 1.5
+"""Seconds after which a manoeuvre's second pedal takes over."""
 ALIGN = 10.0
 """Metres over which a heading that differs from the road's fades."""
 
 
+@dataclass(frozen=True)
+class Manoeuvre:
+    pedal: float
+    """As a share of the vehicle's limit; negative for braking."""
+    then: float
+    side: float
+    """Metres to the left."""
+    swerve: float
+    """Seconds that the move to the side takes."""
+
+    def __str__(self) -> str:
+        def word(pedal: float) -> str:
+            return {-1: "brake fully", 0: "hold speed"}.get(pedal, "brake" if pedal < 0 else "speed up")
+
+        pedals = " then ".join(dict.fromkeys(map(word, (self.pedal, self.then))))
+        return f"{pedals}, {'left' if self.side > 0 else 'right' if self.side < 0 else 'straight'}"
+
+
+MANOEUVRES = tuple(
+    Manoeuvre(pedal, then, side * way, swerve)
+    for pedals in ((-1, -0.7, -0.45, -0.25), (-0.1, 0, 0.45, 0.9))
+    for way, sides in [
+        (1, [(0, 1), (0.6, 1.6), (-0.6, 1.6)]),
+        *((way, [(2.6, 1.9), (3.5, 2.3), (3.5, 3.4)]) for way in (1, -1)),
+    ]
+    for side, swerve in sides
+    for pedal in pedals
+    for then in (pedal, -0.5, 0.45)
+)
+"""The first is full braking, straight ahead."""
+FAMILIES = 6
+"""Equal runs of `MANOEUVRES`: slowing down or not, each within the lane, to the left and to the right."""
+
+
 def manoeuvres(vehicle: Vehicle, course: Course, steps: int) -> Tensor:
-    """(B, 12, T, 2) controls that follow the road, in the order of `NAMES`."""
-    pedal, side = vehicle.speed.new_tensor(list(product(PEDALS.values(), SIDES.values()))).T[..., None]
+    """(B, N, T, 2) controls for `MANOEUVRES`, which follow the road."""
+    pedal, then, side, swerve = vehicle.speed.new_tensor([astuple(m) for m in MANOEUVRES]).T[..., None]
+    times = torch.arange(1, steps + 1).to(pedal) * vehicle.dt
+    pedal = torch.where(times <= SWITCH, pedal, then)
     accel = pedal * torch.where(pedal < 0, vehicle.limits[:, None, :1], vehicle.limits[:, None, 1:2])
-    accel = accel.expand(-1, -1, steps)
     travelled, _, _, speed = vehicle.drive(vehicle.steer(accel, torch.zeros_like(accel))).unbind(-1)
     road = course(torch.nn.functional.pad(travelled, (1, 0)))
     follow = road[..., 1:] - road[..., :1] * (-travelled / ALIGN).exp()
-    phase = (torch.arange(1, steps + 1).to(speed) * vehicle.dt / SWERVE).clamp(max=1)
-    sideways = side / SWERVE * (1 - (2 * torch.pi * phase).cos())
+    sideways = side / swerve * (1 - (2 * torch.pi * (times / swerve).clamp(max=1)).cos())
     return vehicle.steer(accel, follow + (sideways / speed.clamp(min=6)).atan())

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 
 from normlang.compose.basis import distance
-from normlang.terms import Measure
 from normlang.motion.vehicle import Vehicle
+from normlang.terms import Measure
 
 AIM = 0.03
 """The slack that steps aim for: 0.02 inside the margin under the default tolerance."""
@@ -66,8 +66,8 @@ class Problem:
     """Highest level first."""
     measures: Callable[[tuple[int, ...]], Measure]
     """The measure of just these rules, in this order."""
-    restarts: Callable[[Tensor], Tensor]
-    """(B, N, T, 2) manoeuvres to start again from in these (B,) scenes."""
+    manoeuvres: Callable[[Tensor], Tensor]
+    """(B, N, T, 2) controls of all the manoeuvres, in these (B,) scenes."""
     vehicle: Vehicle
     scenes: Tensor
     """(B,)"""
@@ -81,7 +81,7 @@ class Problem:
 
     def __getitem__(self, rows: Tensor | slice) -> "Problem":
         per_row = (self.vehicle[rows], self.scenes[rows], self.anchor[rows], self.ceilings[rows])
-        return Problem(self.goals, self.measures, self.restarts, *per_row)
+        return Problem(self.goals, self.measures, self.manoeuvres, *per_row)
 
     @cached_property
     def levels(self) -> list[slice]:

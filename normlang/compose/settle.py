@@ -7,6 +7,7 @@ from normlang.compose.basis import distance, pick
 from normlang.compose.newton import improve
 from normlang.compose.problem import Problem
 from normlang.compose.ranking import contenders, nearest
+from normlang.compose.restart import promising
 
 RETURN_ROUNDS = 4
 
@@ -26,9 +27,9 @@ def close(problem: Problem, controls: Tensor) -> tuple[Tensor, Tensor]:
     controls, origin = settle(problem, controls)[0], torch.full_like(problem.scenes, -1)
     rows = (~holds(problem, controls)).nonzero()[:, 0]
     if len(rows):
-        restarts = problem.restarts(problem.scenes[rows])
+        restarts, indices = promising(problem[rows])
         controls[rows], winner = settle(problem[rows], torch.cat([controls[rows], restarts], 1), unsettled=restarts)
-        origin[rows] = torch.where(winner > 0, (winner - 1) % restarts.shape[1], -1)
+        origin[rows] = torch.where(winner > 0, pick(indices, (winner - 1) % restarts.shape[1])[:, 0], -1)
     return give_back(problem, controls), origin
 
 

@@ -9,13 +9,13 @@ from torch import Tensor
 from normlang.analysis.rules import RuleSet
 from normlang.compose import blame
 from normlang.compose.drivable import fit
-from normlang.terms import Measure
 from normlang.compose.problem import Goal, Problem
 from normlang.compose.settle import close, wanting
 from normlang.compose.step import step
 from normlang.energy import Program
 from normlang.energy.verdicts import Verdict, tolerance
 from normlang.guide.stage import Stage
+from normlang.terms import Measure
 
 OBSTACLES = {blame.LIMITS: "the vehicle's limits", blame.UNSOLVED: "no solution found"}
 
@@ -44,7 +44,7 @@ class Binding:
         controls = fit(vehicle, self.stage.decode(plans.detach()))
         ceilings = controls.new_full((len(plans), len(self.goals)), torch.inf)
         return Problem(
-            self.goals, self._measure, self.stage.restarts, vehicle, owners, vehicle.drive(controls), ceilings
+            self.goals, self._measure, self.stage.manoeuvres, vehicle, owners, vehicle.drive(controls), ceilings
         ), controls
 
     @torch.inference_mode(False)

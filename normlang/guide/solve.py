@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from normlang.analysis.rules import RuleSet
-from normlang.compose import manoeuvres
 from normlang.compose.fallback import GUIDED, UNGUIDED, Search
+from normlang.compose.manoeuvres import MANOEUVRES
 from normlang.compose.settle import wanting
 from normlang.errors import InputError
 from normlang.guide.baselines import Descent
@@ -18,7 +18,7 @@ from normlang.guide.solution import Solution
 from normlang.guide.steering import Run, Schedule, Steering
 
 Method = Literal["priority", "paper", "sum", "none"]
-ORIGINS = {UNGUIDED: "unguided", GUIDED: "guided"} | {i: f"restart: {n}" for i, n in enumerate(manoeuvres.NAMES)}
+ORIGINS = {UNGUIDED: "unguided", GUIDED: "guided"} | {i: f"restart: {m}" for i, m in enumerate(MANOEUVRES)}
 
 
 def solve(

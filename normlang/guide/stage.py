@@ -3,7 +3,6 @@
 from dataclasses import astuple, dataclass
 from functools import cached_property
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -13,7 +12,6 @@ from normlang.guide.layout import Layout
 from normlang.motion.frames import wrap
 from normlang.motion.vehicle import Vehicle
 from normlang.scene.batch import SceneBatch
-from normlang.scene.route import route_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,25 +36,17 @@ class Stage:
         owners = self.owners(like)
         return self.layout.encode(self.vehicle[owners].drive(controls)[:, 0], self.batch.origin[owners], like.detach())
 
-    def restarts(self, owners: Tensor) -> Tensor:
-        """(B, 12, T, 2) controls of the manoeuvres to start again from."""
-        return self._manoeuvres[owners]
+    def manoeuvres(self, owners: Tensor) -> Tensor:
+        """(B, N, T, 2) controls of the manoeuvres, along the route if the ego faces its way."""
+
+        def course(distances: Tensor) -> Tensor:
+            heading = self.batch.atlas.route.heading_at(owners[:, None, None], distances)
+            start = wrap(heading[..., :1])
+            return (heading - heading[..., :1] + start) * (start.abs() < torch.pi / 3)
+
+        return manoeuvres(self.vehicle[owners], course, self.batch.horizon)
 
     @cached_property
     def vehicle(self) -> Vehicle:
         limits = self.batch.speed.new_tensor([astuple(scene.ego.limits) for scene in self.batch.scenes])
         return Vehicle(self.batch.speed.clamp(min=0), limits, self.layout.dt, self.layout.rear_axle)
-
-    @cached_property
-    def _manoeuvres(self) -> Tensor:
-        return manoeuvres(self.vehicle, self._course, self.batch.horizon)
-
-    def _course(self, distances: Tensor) -> Tensor:
-        """The route's heading at (S, N, T) distances ahead, in each ego's frame; 0 if the ego faces another way."""
-        headings = []
-        for scene, ahead in zip(self.batch.scenes, distances.cpu().numpy(), strict=True):
-            line = route_of(scene).line
-            heading = line.at(line.project([scene.ego.x, scene.ego.y])[0] + ahead)[..., 2]
-            start = wrap(heading[0, 0] - scene.ego.heading)
-            headings.append((heading - heading[0, 0] + start) * (abs(start) < np.pi / 3))
-        return distances.new_tensor(np.stack(headings))
