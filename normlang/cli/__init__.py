@@ -1,7 +1,6 @@
 """The `normlang` program. Each command is a module that exposes `command`, and is imported only when it is named."""
 
 import os
-import re
 import sys
 import traceback
 import warnings
@@ -13,6 +12,7 @@ from typing import Any
 import click
 
 from normlang.errors import InputError
+from normlang.syntax.diagnostics import printable
 
 _OWN = ("lint", "fmt", "explain", "check", "dry-run", "lsp")
 _UNUSABLE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
@@ -20,7 +20,13 @@ _UNUSABLE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 
 def complain(label: str, message: object) -> None:
     """Print a message on stderr. It may quote a user's file, so it keeps no character that a terminal would obey."""
-    click.echo(re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\ufffd", f"{label}: {message}"), err=True)
+    click.echo("\n".join(map(printable, f"{label}: {message}".split("\n"))), err=True)
+
+
+def describe(error: InputError | OSError) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename2 or error.filename}: {error.strerror}"
+    return str(error)
 
 
 @contextmanager
@@ -36,12 +42,8 @@ def _plain_failures() -> Iterator[None]:
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python's last flush fails too
         sys.exit(_PIPE_CLOSED)
-    except InputError as error:
-        complain("error", error)
-        sys.exit(_UNUSABLE)
-    except OSError as error:
-        path = error.filename2 or error.filename
-        complain("error", f"{path}: {error.strerror}" if path else error)
+    except (InputError, OSError) as error:
+        complain("error", describe(error))
         sys.exit(_UNUSABLE)
     except Exception:
         complain("internal error", traceback.format_exc())

@@ -1,8 +1,21 @@
 """Options that several commands share, so that each means the same everywhere."""
 
+import warnings
+
 import click
 
+from normlang.analysis.rules import RuleSet
 from normlang.errors import InputError
+
+
+def load_rules(path: str, overrides: dict[str, str]) -> RuleSet:
+    """The RULES argument of a command that judges plans."""
+    from normlang.analysis.load import load
+
+    rules = load(path, overrides)
+    if not rules.rules:
+        warnings.warn(f"{path} has no rules, so every plan passes", stacklevel=2)
+    return rules
 
 
 def _overrides(_context: click.Context, _parameter: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
@@ -31,4 +44,11 @@ at_option = click.option("--at", metavar="SECONDS", callback=_moment, help="The 
 ego_option = click.option("--ego", metavar="ID", help="The recorded vehicle whose place to take.")
 format_option = click.option(
     "--output-format", type=click.Choice(["full", "json"]), default="full", help="A table, or JSON and nothing else."
+)
+scene_option = click.option(
+    "--scene",
+    "source",
+    required=True,
+    metavar="SCENE",
+    help="A YAML file, a built-in name such as stopped-car, a recording, or a folder of scenes.",
 )

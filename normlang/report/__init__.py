@@ -1,0 +1,1 @@
+"""What users read: terminal tables, JSON documents and self-contained HTML pages."""

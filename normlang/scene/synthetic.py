@@ -1,0 +1,153 @@
+"""Scenes that exercise a rule file, and caricatures of driving through them. Dry runs use both in place of a model.
+
+Each scene starts lawfully, with room to stop, so a rule is broken by the trajectory and not by the set-up.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from normlang.analysis.rules import Node, RuleSet
+from normlang.motion.frames import wrap
+from normlang.scene.route import route_of
+from normlang.scene.scene import SIZES, Agent, Brake, Crosswalk, Ego, Kind, Lane, Light, Scene, StopSign
+
+_LANE_WIDTH, _TOWN_LIMIT, _TOWN_SPEED = 3.5, 50 / 3.6, 12.0
+_EGO_SPEED = Node("field", (Node("ego"),), "speed")
+
+
+@dataclass(frozen=True)
+class Manoeuvre:
+    accel: float = 0.0
+    """m/s², for `duration` seconds or until the car stands."""
+    duration: float = np.inf
+    drift: float = 0.0
+    """m/s to the left, reached smoothly."""
+    weave: float = 0.0
+    """The amplitude, in m/s, of a sideways swing."""
+
+
+MANOEUVRES = {
+    "cruising": Manoeuvre(),
+    "speeding": Manoeuvre(accel=2.0),
+    "braking gently": Manoeuvre(accel=-1.5),
+    "braking hard": Manoeuvre(accel=-7.0),
+    "weaving": Manoeuvre(weave=2.0),
+    "drifting": Manoeuvre(drift=-1.6),
+    "tailgating": Manoeuvre(accel=2.0, duration=3.0),
+    "running a light": Manoeuvre(accel=0.3),
+    "standing still": Manoeuvre(accel=-8.0),
+}
+
+
+def trajectory(scene: Scene, manoeuvre: Manoeuvre, dt: float, horizon: int) -> NDArray[np.float64]:
+    """A (T, 4) plan from the ego's state along its route, in the scene's frame."""
+    ego, times = scene.ego, np.arange(horizon + 1) * dt
+    speed = (ego.speed + manoeuvre.accel * times.clip(max=manoeuvre.duration)).clip(min=0)
+    travel = (speed[1:] + speed[:-1]) * dt / 2
+    along = np.append(0, travel.cumsum())
+    sideways = manoeuvre.drift * np.tanh(times**2) + manoeuvre.weave * np.tanh(2 * times) * np.cos(2.5 * times)
+    line = route_of(scene).line
+    bearing = line.at(line.project([ego.x, ego.y])[0] + along)[:, 2]
+    misalignment = wrap(ego.heading - bearing[0])
+    heading = ego.heading + bearing - bearing[0] + misalignment * np.expm1(-along / 10)
+    heading += sideways * speed / speed.clip(min=8) ** 2  # a slow car cannot move sideways
+    positions = complex(ego.x, ego.y) + (travel * np.exp(0.5j * (heading[1:] + heading[:-1]))).cumsum()
+    return np.column_stack([positions.real, positions.imag, heading[1:], speed[1:]])
+
+
+def situations(rules: RuleSet) -> dict[str, tuple[Scene, Manoeuvre]]:
+    """Every manoeuvre in a scene that suits it, then a hazard for each further kind of thing that the rules mention."""
+    nodes = {node for rule in rules.rules for node in rule.body.walk()}
+    slowest, limit = _speed_range(rules)
+    speed = max(min(_TOWN_SPEED, 0.9 * limit), slowest)
+    names = sorted(str(node.value) for node in nodes if node.op == "agent")
+    paths = sorted(str(node.value) for node in nodes if node.op == "path")
+
+    def road(name: str, speed: float = speed, lead: float = 50 + 2 * speed, names: list[str] = names) -> Scene:
+        cars = tuple(_agent(id, "car", lead + 30 * i, 0, 0, speed) for i, id in enumerate(names))
+        return Scene(Ego(speed=speed), name, cars, _lanes(limit), paths=dict.fromkeys(paths, Brake(3.0)))
+
+    def hazard(name: str, agent: Agent) -> Scene:
+        scene = road(name)
+        return replace(scene, agents=(*scene.agents, agent))
+
+    line = 3 + 2.5 * speed * max(1, speed / _TOWN_SPEED)
+    across = np.array([[line, -1.5 * _LANE_WIDTH], [line, 1.5 * _LANE_WIDTH]])
+    slow = max(speed / 2, slowest)
+    scenes = {
+        "speeding": road("open road", max(0.9 * limit, slowest), lead=50 + 4 * limit),
+        "tailgating": road("car ahead", slow, lead=4.5 + max(18, 3 * slow), names=names or ["lead"]),
+        "running a light": replace(road("red light"), lights=(Light("light", across, ((-10.0, 60.0),)),)),
+        "standing still": road("open road", slowest),
+    }
+    found = {name: (scenes.get(name) or road("open road"), manoeuvre) for name, manoeuvre in MANOEUVRES.items()}
+
+    stripes = Crosswalk("crosswalk", np.vstack([across, across[::-1] + np.array([4, 0])]))
+    walker = _agent("the walker", "pedestrian", line + 2, -3.5, np.pi / 2, 1.2)
+    hazards = {
+        "ignoring a stopped car": (
+            {"agents", "vehicles"},
+            hazard("stopped car", _agent("the stopped car", "car", line + 3, 0, 0, 0)),
+        ),
+        "ignoring a pedestrian": (
+            {"pedestrians", "crosswalks"},
+            replace(hazard("crosswalk", walker), crosswalks=(stripes,)),
+        ),
+        "grazing a cyclist": (
+            {"cyclists"},
+            hazard("cyclist", _agent("the cyclist", "cyclist", 5 + 1.5 * speed, -1.6, 0, speed / 3)),
+        ),
+        "running a stop sign": ({"stop_signs"}, replace(road("stop sign"), stop_signs=(StopSign("sign", across),))),
+    }
+    mentioned = {node.value[1] for node in nodes if node.op == "var" and isinstance(node.value, tuple)}
+    return found | {name: (scene, Manoeuvre()) for name, (kinds, scene) in hazards.items() if kinds & mentioned}
+
+
+def _lanes(limit: float) -> tuple[Lane, ...]:
+    def lane(id: str, y: float, left: str | None, right: str | None) -> Lane:
+        return Lane(id, np.array([[-100, y], [1000, y]]), np.full(2, _LANE_WIDTH), limit, left=left, right=right)
+
+    return (
+        lane("main", 0.0, "left", "right"),
+        lane("left", _LANE_WIDTH, None, "main"),
+        lane("right", -_LANE_WIDTH, "main", None),
+    )
+
+
+def _agent(id: str, kind: Kind, x: float, y: float, heading: float, speed: float) -> Agent:
+    return Agent(id, kind, *SIZES[kind], np.array([[0.0, x, y, heading, speed]]), steady=True)
+
+
+def _speed_range(rules: RuleSet) -> tuple[float, float]:
+    """The least speed to start at, and the speed limit, from plain bounds on `ego.speed`. Higher levels win."""
+    low, high = 0.0, np.inf
+    for rule in sorted(rules.rules, key=lambda rule: rules.levels.index(rule.level)):
+        for greater, lesser in _invariants(rule.body):
+            if (
+                greater == _EGO_SPEED
+                and isinstance(lesser.value, float)
+                and lesser.op == "const"
+                and lesser.value <= high
+            ):
+                low = max(low, lesser.value)
+            if (
+                lesser == _EGO_SPEED
+                and isinstance(greater.value, float)
+                and greater.op == "const"
+                and greater.value >= low
+            ):
+                high = min(high, greater.value)
+    limit = high if high < np.inf else max(_TOWN_LIMIT, 1.25 * low)
+    return min(1.05 * low, (low + limit) / 2), limit
+
+
+def _invariants(node: Node) -> Iterator[tuple[Node, ...]]:
+    """The comparisons that must hold from the start, whatever the scene."""
+    if node.op in ("ge", "gt"):
+        yield node.args
+    elif node.op == "and" or (node.op == "always" and isinstance(node.value, tuple) and node.value[0] == 0):
+        for operand in node.args:
+            yield from _invariants(operand)
