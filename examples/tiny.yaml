@@ -1,9 +1,9 @@
 # The packaged model. `normlang train examples/tiny.yaml` repeats its training; see docs/model.md.
 out: runs/tiny
-steps: 400
-batch: 32
-validate_every: 100
-save_every: 200
+steps: 7000
+batch: 48
+validate_every: 250
+save_every: 250
 
 model:
   layout:
@@ -11,19 +11,19 @@ model:
     width: 120
     past_times: [-0.9, -0.6, -0.3, 0]
     frame_times: [0.3, 0.6, 0.9, 1.2, 1.5, 1.8, 2.1, 2.4]
-  codec: {kind: strips, height: 64, width: 120, strips: 5, channels: 96, spread: 0.5}
+  codec: {kind: strips, height: 64, width: 120, strips: 5, channels: 400, spread: 0.5}
   backbone:
-    in_channels: 96
-    hidden_size: 160
-    num_heads: 5
-    depth: 2
-    depth_single_blocks: 2
+    in_channels: 400
+    hidden_size: 192
+    num_heads: 6
+    depth: 1
+    depth_single_blocks: 4
     mlp_ratio: 3
-    context_in_dim: 32
+    context_in_dim: 96
     vec_in_dim: 64
-    axes_dim: [16, 2, 14]
+    axes_dim: [28, 2, 2]
     theta: 100
-  plan: {accel: 1.0, lat_accel: 0.7, yaw_rate: 0.08, patch: 10, basis: 6}
+  plan: {accel: 1.0, lat_accel: 0.7, yaw_rate: 0.08, patch: 40, basis: 6, depth: 1}
   order: plan-first
   predict: clean
   learned_positions: true
@@ -35,7 +35,7 @@ data:
   train: {kind: generated, seed: 0}
   validation: {kind: generated, seed: 1}
   validation_clips: 128
-  codec_clips: 512
+  codec_clips: 1024
   reuse: 6
 
 loss:
@@ -43,8 +43,9 @@ loss:
   drop_past: 0.03
   times: uniform
   video_shift: 4
-  floor: 0.5
+  floor: 1
   clean_plan: 0.85
   independent: 0.05
+  plan_draws: 2
 
-optimizer: {lr: 0.002, muon_lr: 0.002, warmup: 50, decay: 0.7, betas: [0.9, 0.98]}
+optimizer: {lr: 0.0015, muon_lr: 0.0015, warmup: 30, decay: 0.6, weight_decay: 0.02, betas: [0.9, 0.98]}

@@ -8,14 +8,15 @@ from normlang_runtime.settings import require
 
 
 class StripCodec(nn.Module):
-    """One token for each strip of each frame.
+    """One token for each frame, whose channels are those of its strips side by side.
 
-    A fixed camera shows much the same things in the same place, so a basis for each strip packs far more of the picture
-    into a token than one basis for all patches would. All channels share one scale, which makes squared error in the
-    latents squared error in the pixels.
+    A fixed camera shows much the same things in the same place, so each strip has its own basis. One basis for the whole
+    frame would be as many times larger as there are strips. The channels are whitened half-way: squared error in pixels
+    would hardly notice a distant car, and in fully whitened channels it would notice little but fine detail.
     """
 
     time_factor = 1
+    grid = (1, 1)
     mean: Tensor
     basis: Tensor
     scale: Tensor
@@ -23,13 +24,13 @@ class StripCodec(nn.Module):
     def __init__(self, height: int, width: int, strips: int, channels: int, spread: float = 1.0) -> None:
         """`spread` is the root mean square of the latents."""
         super().__init__()
-        require(strips > 0 and width % strips == 0, "codec.strips must divide codec.width")
+        require(strips > 0 and width % strips == channels % strips == 0, "codec.strips must divide width and channels")
+        require(0 < channels <= 3 * height * width, "codec.channels must be between 1 and the size of a frame")
+        self.height, self.strips, self.channels, self.spread = height, strips, channels, spread
         size = 3 * height * width // strips
-        require(0 < channels <= size, f"codec.channels must be between 1 and {size}")
-        self.height, self.channels, self.spread, self.grid = height, channels, spread, (1, strips)
         self.register_buffer("mean", torch.zeros(strips, 1, size))
-        self.register_buffer("basis", torch.zeros(strips, size, channels))
-        self.register_buffer("scale", torch.ones(()))
+        self.register_buffer("basis", torch.zeros(strips, size, channels // strips))
+        self.register_buffer("scale", torch.ones(strips, 1, channels // strips))
 
     def fit(self, pixels: Tensor) -> None:
         """Take the basis from sample clips (N, 3, T, H, W)."""
@@ -37,23 +38,24 @@ class StripCodec(nn.Module):
         self.mean.copy_(strips.mean(dim=1, keepdim=True))
         strips = strips - self.mean
         # At equal lengths, the rare strip that a passing car fills takes no more of the basis than any other.
-        self.basis.copy_(_principal_axes(normalize(strips, dim=-1), self.channels))
-        self.scale.copy_((strips @ self.basis).square().mean().sqrt() / self.spread)
+        self.basis.copy_(_principal_axes(normalize(strips, dim=-1), self.channels // self.strips))
+        deviation = (strips @ self.basis).std(dim=1, keepdim=True).clamp(min=1e-3)
+        self.scale.copy_((deviation * deviation.mean()).sqrt() / self.spread)
 
     def encode(self, pixels: Tensor) -> Tensor:
-        """(B, 3, T, H, W) in [-1, 1] -> (B, channels, T, 1, strips)"""
+        """(B, 3, T, H, W) in [-1, 1] -> (B, channels, T, 1, 1)"""
         codes = (self._cut(pixels) - self.mean) @ self.basis / self.scale
-        return codes.unflatten(1, (len(pixels), -1)).permute(1, 3, 2, 0)[:, :, :, None]
+        return codes.unflatten(1, (len(pixels), -1)).permute(1, 0, 3, 2).flatten(1, 2)[..., None, None]
 
     def decode(self, latents: Tensor) -> Tensor:
-        codes = latents[:, :, :, 0].permute(3, 0, 2, 1).flatten(1, 2)
+        codes = latents[..., 0, 0].unflatten(1, (self.strips, -1)).permute(1, 0, 3, 2).flatten(1, 2)
         strips = codes * self.scale @ self.basis.mT + self.mean
         strips = strips.view(len(strips), len(latents), latents.shape[2], 3, self.height, -1)
         return strips.permute(1, 3, 2, 4, 0, 5).flatten(-2)
 
     def _cut(self, pixels: Tensor) -> Tensor:
         """(B, 3, T, H, W) -> (strips, B * T, pixels in a strip)"""
-        return pixels.unflatten(-1, (self.grid[1], -1)).permute(4, 0, 2, 1, 3, 5).flatten(3).flatten(1, 2)
+        return pixels.unflatten(-1, (self.strips, -1)).permute(4, 0, 2, 1, 3, 5).flatten(3).flatten(1, 2)
 
 
 def _principal_axes(rows: Tensor, count: int) -> Tensor:

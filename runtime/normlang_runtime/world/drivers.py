@@ -93,7 +93,7 @@ def swerve(rng: Generator, distance: Floats, speeds: Floats) -> Floats:
     sharpest = min(LIMITS.grip / pace**2, 1 / LIMITS.turning_radius)
     length = pace * rng.uniform(1.5, 4)
     offset = np.clip(rng.uniform(-6, 6), *np.array([-1, 1]) * sharpest * length**2 / (2 * np.pi))
-    pull = sharpest * rng.normal(0, 0.3) * (rng.random() < 0.3) * (distance[start] < METRES)
+    pull = sharpest * rng.normal(0, 0.25) * (rng.random() < 0.2) * (distance[start] < METRES)
     return np.asarray(np.clip(sidestep(distance[start], length, offset) + pull, -sharpest, sharpest))
 
 

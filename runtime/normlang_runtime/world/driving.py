@@ -5,12 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from normlang.scene.scene import Agent, Ego, Kind, Lane, Scene, Track
+from normlang.scene.scene import SIZES, Agent, Ego, Kind, Lane, Scene, Track
 from normlang_runtime.world import drivers
 from normlang_runtime.world.drivers import METRES, NOW, TIMES
 from normlang_runtime.world.lens import Floats, rotate
 
-SIZES: dict[Kind, tuple[float, float]] = {"car": (4.5, 2.0), "truck": (8.0, 2.5), "pedestrian": (0.6, 0.6)}
 MEDIAN = 0.5
 
 
