@@ -164,9 +164,8 @@ class Evaluator:
         if definition in self._checking:
             cycle = [other.name.id for other in (*self._checking[self._checking.index(definition) :], definition)]
             message = f"`{mention.id}` is defined in terms of itself: {' -> '.join(cycle)}"
-            raise error(
-                "E104", message, mention.span, "Definitions are expanded in place, so they cannot be recursive."
-            )
+            advice = "Definitions are expanded in place, so they cannot be recursive."
+            raise error("E104", message, mention.span, advice)
         if (value := self.check(definition)) is None:
             raise RuleError
         return value
@@ -192,10 +191,8 @@ class Evaluator:
         name = call.callee
         try:
             target = self.names.resolve_callee(name)
-        except RuleError:
-            self._all(
-                [a.value for a in call.arguments if not isinstance(a.value, tree.Name)], scope
-            )  # for their errors
+        except RuleError:  # the arguments may have errors of their own, but a bare name could be a path
+            self._all([a.value for a in call.arguments if not isinstance(a.value, tree.Name)], scope)
             raise
         if target is None and name.id in LOOKUPS:
             argument = calls.bind(call, ["name"], (), f'{name.id}("name")')["name"]

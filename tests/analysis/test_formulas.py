@@ -18,7 +18,13 @@ from normlang.scene.batch import SceneBatch
 from normlang.scene.scene import Scene
 
 DT, STEPS, SPEEDS = 0.5, 8, (4.0, 6.0)
-NAMES = "let p = ego.x > 0\nlet q = ego.y > 0\nlet r = ego.speed < 5 m/s\n"
+NAMES = """
+let p = ego.x > 0
+let q = ego.y > 0
+let r = ego.speed < 5 m/s
+let outrun = exists a in agents: a.speed > ego.speed + 1 m/s
+def everyone(also: formula) = forall c in agents: also and ego.speed < c.speed + 2 m/s
+"""
 REDUCTIONS = {
     "min": lambda values: min(values, default=math.inf),
     "max": lambda values: max(values, default=-math.inf),
@@ -61,6 +67,8 @@ def evaluate(formula, rows, names):
         "always forall a in agents: ego.speed < a.speed",
         "always given(p) implies q and r",
         "not eventually p or exists a in agents: ego.speed > a.speed",
+        "always forall a in agents: outrun or ego.speed > a.speed + 1 m/s",
+        "always exists a in agents: everyone(exists b in agents: ego.speed > (a.speed + b.speed) / 2)",
         "eventually[1 s, 2 s] p and q",
         "always[0 s, 2 s] p implies always[0.5 s, 1 s] q",
         "always p or always q",

@@ -23,7 +23,7 @@ _RANGES = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Claim:
     """`formula` has a margin of at least -`tolerance`: at all times in `window`, or at some time."""
 
@@ -84,7 +84,7 @@ def impossible(true: Sequence[Claim], false: Sequence[Claim] = ()) -> bool:
     signal = wanted[0][0].signal
     assert signal is not None
     low, high = _range(signal)
-    for value in {value for claim, _ in wanted for value in _telling_values(claim)}:
+    for value in (value for claim, _ in wanted for value in _telling_values(claim)):
         if low <= value <= high and all(_holds(claim, value) == truth for claim, truth in wanted):
             return False
     import sympy

@@ -9,7 +9,7 @@ from normlang.analysis.modules import is_let, standard_library
 from normlang.syntax import tree
 from normlang.syntax.diagnostics import Diagnostic
 from normlang.syntax.lexer import comments
-from normlang.syntax.source import Span
+from normlang.syntax.source import Source, Span
 
 _NOQA = re.compile(r"#\s*noqa\b(?:\s*:\s*(?P<codes>[a-z]\d+(?:[\s,]+[a-z]\d+)*))?", re.IGNORECASE)
 
@@ -36,9 +36,11 @@ def unused_definitions(checker: Checker) -> Iterator[Diagnostic]:
 
 def apply_suppressions(checker: Checker, warnings: list[Diagnostic]) -> list[Diagnostic]:
     """`warnings` without those that a comment on one of their lines names, plus one for each idle comment."""
-    by_code: dict[str, list[Diagnostic]] = {}
+    by_line: dict[tuple[Source, int, str], list[Diagnostic]] = {}
     for warning in warnings:
-        by_code.setdefault(warning.code, []).append(warning)
+        span = warning.span
+        for line in range(span.line, span.source.position(span.end)[0] + 1):
+            by_line.setdefault((span.source, line, warning.code), []).append(warning)
     suppressed, idle = set(), []
     for source in checker.project.modules:
         for comment in comments(source):
@@ -49,7 +51,7 @@ def apply_suppressions(checker: Checker, warnings: list[Diagnostic]) -> list[Dia
             if not codes:
                 idle.append(Diagnostic("W102", "`noqa` needs the codes to suppress, as in `# noqa: W101`", span))
             for code in codes:
-                matched = [warning for warning in by_code.get(code, ()) if _shares_line(warning.span, span)]
+                matched = by_line.get((source, span.line, code), [])
                 suppressed.update(matched)
                 if code.startswith("E"):
                     idle.append(Diagnostic("W102", f"{code} is an error, so it cannot be suppressed", span))
@@ -57,7 +59,3 @@ def apply_suppressions(checker: Checker, warnings: list[Diagnostic]) -> list[Dia
                     repairs = ("",) if len(codes) == 1 and span == comment else ()
                     idle.append(Diagnostic("W102", f"there is no {code} here to suppress", span, repairs=repairs))
     return [warning for warning in warnings if warning not in suppressed] + idle
-
-
-def _shares_line(span: Span, comment: Span) -> bool:
-    return span.source is comment.source and span.line <= comment.line <= span.source.position(span.end)[0]
