@@ -16,7 +16,7 @@ from normlang.scene.tracks import resample, steps
 Plans = NDArray[np.float64]
 """(B, T, 4): x, y, heading and speed at t = dt, 2 dt, ..."""
 
-MAX_STEPS = 10_000
+MAX_STEPS = 2_000
 _UNITS = {"t": "s", "x": "m", "y": "m", "heading": "rad", "speed": "m/s"}
 _ROUNDING = 0.06
 """How far a time may be from its place on the grid, in steps. 30 Hz written to the millisecond is off by 0.01."""

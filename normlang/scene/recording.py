@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -38,7 +38,7 @@ class Recording:
     lights: tuple[Light, ...] = ()
     stop_signs: tuple[StopSign, ...] = ()
     crosswalks: tuple[Crosswalk, ...] = ()
-    frames: tuple[tuple[float, Path], ...] = field(default=(), repr=False)
+    frames: tuple[tuple[float, Path], ...] = ()
     """The default ego's front camera."""
 
     def __post_init__(self) -> None:
@@ -99,9 +99,7 @@ class Recording:
             at = self.now if times[0] <= self.now <= times[-1] else times[0]
         if not times[0] - self.dt / 2 <= at <= times[-1] + self.dt / 2:
             span = f"from {times[0]:.1f} s to {times[-1]:.1f} s" if len(times) > 1 else f"only at {times[0]:.1f} s"
-            raise InputError(
-                f"{self.name}: the ego ({driver.id}) is known {span}; pick another --at than {at:g}, or --ego"
-            )
+            raise InputError(f"{self.name}: the ego ({driver.id}) is known {span}; for --at {at:g}, pick another --ego")
         return float(times[np.abs(times - at).argmin()])
 
     def _ego(self, driver: Agent, past: Track) -> Ego:

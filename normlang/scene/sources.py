@@ -30,7 +30,7 @@ def find(source: str | Path) -> list[Path]:
 
 def load(source: str | Path, *, at: float | None = None, ego: str | int | None = None) -> Scene:
     path = _resolve(source)
-    if not path.is_file() or path.suffix.lower() in (".xml", ".parquet"):
+    if path.is_dir() or not path.exists() or path.suffix.lower() in (".xml", ".parquet"):
         return read_recording(path).scene(at, ego)
     if at or ego is not None:
         raise InputError(f"{path}: --at and --ego choose within a recording, and this is a written scene")
@@ -53,7 +53,7 @@ def read_recording(source: str | Path) -> Recording:
 def _resolve(source: str | Path) -> Path:
     """A path that exists, or DATA_ROOT/scene-0061 for a scene of nuScenes, which has no file of its own."""
     path = Path(source)
-    if str(source) in BUILT_IN and not os.path.isfile(path):  # noqa: PTH113
+    if str(source) in BUILT_IN and not path.is_file():
         return BUILT_IN[str(source)]
     try:
         if path.exists() or tables_in(path.parent):

@@ -157,3 +157,13 @@ def test_commonroad_stop_signs(shared, tmp_path):
     (tmp_path / "stop.xml").write_text((shared / LANKER).read_text().replace(">R3-4<", ">R1-1<"))
     assert len(Scene.load(tmp_path / "stop.xml").stop_signs) == 4
     assert not Scene.load(shared / LANKER).stop_signs
+
+
+def test_commonroad_static_obstacles_stand_for_ever(shared, tmp_path):
+    post = """<staticObstacle id="99999"><type>pillar</type><shape><circle><radius>0.4</radius></circle></shape>
+    <initialState><position><point><x>3</x><y>4</y></point></position><orientation><exact>0</exact></orientation>
+    <time><exact>0</exact></time></initialState></staticObstacle><dynamicObstacle"""
+    (tmp_path / "post.xml").write_text((shared / LANKER).read_text().replace("<dynamicObstacle", post, 1))
+    agent = Scene.load(tmp_path / "post.xml").agents[-1]
+    states, present = states_at(agent, [100.0])
+    assert (agent.kind, agent.width, states.tolist(), present[0]) == ("static", 0.8, [[3, 4, 0, 0]], True)

@@ -1,5 +1,6 @@
 import math
 import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -89,7 +90,8 @@ REFUSED = {
     "ego: {sped: 3}": "ego: unknown key 'sped'; did you mean 'speed'?",
     "Ego: {}": "did you mean 'ego'?",
     "ego: {}\nego: {}": "street.yaml:2:1: the key 'ego' appears twice",
-    "ego:\n\tspeed: 3": "indent with spaces, not tabs",
+    "ego:\n\tspeed: 3": "spaces, not tabs",
+    "ego:\n  x:\xa01\n  y: 2": "not no-break spaces",
     "ego: {speed: 3 m}": "ego.speed: '3 m' is in m, but m/s is needed",
     "ego: {speed: .nan}": "ego.speed",
     "ego: {speed: -1}": "never reverses",
@@ -155,3 +157,9 @@ def test_a_folder_lists_its_scenes_in_order(tmp_path):
     assert [str(path.relative_to(tmp_path)) for path in find(tmp_path)] == ["a.YML", "b.yaml", "av", "more/c.xml"]
     with pytest.raises(InputError, match="folder of 4 scenes"):
         Scene.load(tmp_path)
+
+
+def test_the_manual_s_example(load):
+    manual = (Path(__file__).parents[2] / "docs/scenes.md").read_text()
+    scene = load(re.search(r"```yaml\n(.*?)```", manual, re.DOTALL)[1])
+    assert (scene.ego.speed, [agent.id for agent in scene.agents]) == (pytest.approx(15), ["van", "child"])

@@ -111,8 +111,8 @@ def _map(archive: dict[str, Any]) -> tuple[tuple[Lane, ...], tuple[Points, ...],
 def _lane(segment: dict[str, Any], centerlines: dict[int, Points]) -> Lane:
     """Maps are crops, so the lanes that a segment names may be absent; and a neighbour may run the other way."""
     centerline = centerlines[segment["id"]]
-    edges = [shapely.linestrings(_points(segment[f"{side}_lane_boundary"])) for side in ("left", "right")]
-    width = shapely.distance(shapely.points(centerline)[:, None], edges).sum(axis=1)
+    edges = [shapely.LineString(_points(segment[f"{side}_lane_boundary"])) for side in ("left", "right")]
+    width = shapely.distance(shapely.points(centerline[:, None]), edges).sum(axis=1)
 
     def alongside(id: int | None) -> str | None:
         if id not in centerlines:

@@ -20,6 +20,7 @@ MAX_ALIASED = 1_000_000
 
 _LOADER = yaml.CBaseLoader if yaml.__with_libyaml__ else yaml.BaseLoader
 _NULLS = {"", "~", "null", "Null", "NULL"}
+_BLANKS = {"\t": "tabs", "\xa0": "no-break spaces"}
 
 
 def read_yaml(path: Path) -> Any:
@@ -30,8 +31,9 @@ def read_yaml(path: Path) -> Any:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark
         assert mark is not None
-        tabs = "; indent with spaces, not tabs" if "\t" in "".join(text.split("\n")[mark.line : mark.line + 1]) else ""
-        raise InputError(f"{path}:{mark.line + 1}:{mark.column + 1}: {error.problem}{tabs}") from None
+        line = "".join(text.split("\n")[max(mark.line - 1, 0) : mark.line + 1])
+        hint = "".join(f"; use plain spaces, not {name}" for blank, name in _BLANKS.items() if blank in line)
+        raise InputError(f"{path}:{mark.line + 1}:{mark.column + 1}: {error.problem}{hint}") from None
     except yaml.YAMLError as error:
         raise InputError(f"{path}: {str(error).splitlines()[0]}") from None
     if len(documents) > 1:

@@ -76,7 +76,7 @@ def _rows(lines: list[str], header: _Header) -> dict[int, list[str]]:
     reader = csv.reader(lines[header.line :], delimiter=header.separator, skipinitialspace=True)
     for cells in reader:
         line = header.line + reader.line_num
-        if not "".join(cells).strip() or cells[0].startswith("#"):
+        if not "".join(cells).strip() or cells[0].startswith("# "):
             continue
         if "".join(cells[width:]).strip():
             raise InputError(f"line {line} has {len(cells)} values, but the header has {width} columns")
