@@ -2,13 +2,15 @@
 
 import dataclasses
 import inspect
+import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 from normlang.errors import InputError
+from normlang.files import read_text
 
 T = TypeVar("T")
 
@@ -32,6 +34,23 @@ def build(make: Callable[..., T], values: object, where: str, *given: object) ->
         return make(*given, **arguments)
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
+
+
+def read_json(path: Path) -> dict[str, Any]:
+    try:
+        values = json.loads(read_text(path, 1 << 20))
+    except json.JSONDecodeError as error:
+        raise InputError(f"{path}: not JSON ({error})") from None
+    require(isinstance(values, dict), f"{path}: expected a mapping of settings")
+    return dict(values)
+
+
+def build_kind(makers: Mapping[str, Callable[..., T]], values: Mapping[str, Any], where: str, *given: object) -> T:
+    """Build the one of `makers` that the setting `kind` names, from the other settings."""
+    options = dict(values)
+    kind = options.pop("kind", None)
+    require(kind in list(makers), f"{where}: kind must be one of {', '.join(makers)}")
+    return build(makers[kind], options, where, *given)
 
 
 def require(condition: object, message: str) -> None:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+import torch
+
 from normlang_runtime.model.clip import Layout
 from normlang_runtime.model.mmdit import MMDiTConfig
 from normlang_runtime.settings import require, require_positive
@@ -49,9 +51,16 @@ class ModelConfig:
     cfg: float = 1.0
     opensora: str | None = None
     """The folder or Hugging Face name of the Open-Sora 2.0 checkpoints that hold the backbone and the codec."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """Of the frozen weights, and of the arithmetic. Weights that are trained are always float32."""
+
+    @property
+    def dtype(self) -> torch.dtype:
+        return torch.bfloat16 if self.precision == "bfloat16" else torch.float32
 
     def __post_init__(self) -> None:
         require_positive(self, "shift", "steps")
+        require(self.codec.get("kind") == "dcae" or not self.opensora, "opensora needs codec: {kind: dcae}")
         require(self.layout.horizon % self.plan.patch == 0, "plan.patch must divide layout.horizon")
         require(self.plan.basis is None or self.predict == "clean", "plan.basis needs predict: clean")
         require(self.plan.depth is None or self.order == "plan-first", "plan.depth needs order: plan-first")

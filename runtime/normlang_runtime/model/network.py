@@ -1,17 +1,18 @@
 """All the weights of a world model: the denoiser, and the codec that it works through."""
 
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import torch
 from torch import Tensor, nn
 
 from normlang_runtime.model import flow
-from normlang_runtime.model.blocks import FinalLayer, Modulation
 from normlang_runtime.model.codec import Codec, to_frames, to_pixels
 from normlang_runtime.model.config import ModelConfig
 from normlang_runtime.model.denoiser import Denoiser
 from normlang_runtime.model.mmdit import MMDiT
-from normlang_runtime.settings import build, require
+from normlang_runtime.opensora.dcae import DCAE, DCAEConfig
+from normlang_runtime.settings import build_kind, require
 from normlang_runtime.world.codec import StripCodec
 
 
@@ -25,6 +26,10 @@ class Network(nn.Module):
     @property
     def device(self) -> torch.device:
         return self.denoiser.null.device
+
+    def autocast(self) -> torch.autocast:
+        """The context in which to call the denoiser."""
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.config.precision == "bfloat16")
 
     def shift(self, *, training: bool) -> float:
         return self.config.shift or flow.resolution_shift(*self.denoiser.grid.size, training=training)
@@ -47,29 +52,29 @@ class Network(nn.Module):
         return to_frames(pixels[:, :, len(self.config.layout.past_times) :])
 
 
-def new_network(config: ModelConfig, seed: int = 0) -> Network:
-    """An untrained network, whose blocks start as the identity. The global random state is left as it was."""
+def empty_network(config: ModelConfig, seed: int = 0) -> Network:
+    """A network to be filled from files. Until then, its backbone and codec have shapes but take no memory."""
+    with torch.device("meta"):
+        backbone, codec = MMDiT(config.backbone).to(config.dtype), new_codec(config)
+    with seeded(seed):
+        return Network(config, backbone, codec)
+
+
+def new_codec(config: ModelConfig) -> Codec:
+    layout = config.layout
+    makers: dict[str, Callable[..., StripCodec | DCAEConfig]] = {"strips": StripCodec, "dcae": DCAEConfig}
+    codec = build_kind(makers, config.codec, "codec")
+    if isinstance(codec, DCAEConfig):
+        frames = len(layout.past_times) + len(layout.frame_times)
+        return DCAE(codec, (frames, layout.height, layout.width)).to(config.dtype)
+    size = config.codec["height"], config.codec["width"]
+    require(size == (layout.height, layout.width), "the codec's height and width must be the layout's")
+    return codec
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Seed the generator that torch initialises layers from, and leave it as it was afterwards."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        network = Network(config, MMDiT(config.backbone), _new_codec(config))
-    for name, module in network.denoiser.named_modules():
-        if isinstance(module, Modulation):
-            _zero(module.lin)
-            module.lin.bias.detach().view(-1, 3, config.backbone.hidden_size)[:, 2] = 1  # the gates are open
-        elif isinstance(module, FinalLayer):
-            _zero(module.adaLN_modulation[1], module.linear)
-        elif name.endswith(("_attn.proj", "_mlp.2", ".linear2")):
-            _zero(module)
-    return network
-
-
-def _new_codec(config: ModelConfig) -> Any:
-    options = dict(config.codec)
-    require(options.pop("kind", None) == "strips", "codec: kind must be strips")
-    return build(StripCodec, options, "codec")
-
-
-def _zero(*layers: nn.Module) -> None:
-    for layer in layers:
-        for parameter in layer.parameters():
-            nn.init.zeros_(parameter)
+        yield

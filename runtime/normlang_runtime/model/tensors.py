@@ -13,25 +13,23 @@ from normlang.errors import InputError
 from normlang.files import atomic
 
 
-@contextmanager
-def open_tensors(path: Path) -> Iterator[Any]:
-    if not path.is_file():
-        raise InputError(f"{path}: no such file")
-    try:
-        with safe_open(path, framework="pt") as file:
-            yield file
-    except SafetensorError as error:
-        raise InputError(f"{path}: truncated, or not a safetensors file ({error})") from None
+def read_tensors(path: Path, skipped: tuple[str, ...] = ()) -> dict[str, Tensor]:
+    """The tensors whose names start with none of `skipped`. They are read from disk only as they are used."""
+    with _opened(path) as file:
+        return {name: file.get_tensor(name) for name in file.keys() if not name.startswith(skipped)}  # noqa: SIM118
 
 
-def read_tensors(path: Path) -> dict[str, Tensor]:
-    with open_tensors(path) as file:
-        return {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118 (not a dict)
+def read_metadata(path: Path) -> dict[str, str]:
+    with _opened(path) as file:
+        return file.metadata() or {}
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> None:
-    with atomic(path) as draft:
-        save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, draft, metadata)
+    try:
+        with atomic(path) as draft:
+            save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, draft, metadata)
+    except SafetensorError as error:
+        raise InputError(f"{path}: cannot be written ({error})") from None
 
 
 def shapes(tensors: Mapping[str, Tensor]) -> dict[str, tuple[int, ...]]:
@@ -49,3 +47,14 @@ def check_shapes(path: Path, found: Mapping[str, Sequence[int]], expected: Mappi
     if faults:
         more = f" (and {len(faults) - 1} more)" if len(faults) > 1 else ""
         raise InputError(f"{path}: does not match the model's configuration: {faults[0]}{more}")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Any]:
+    if not path.is_file():
+        raise InputError(f"{path}: no such file")
+    try:
+        with safe_open(path, framework="pt") as file:
+            yield file
+    except SafetensorError as error:
+        raise InputError(f"{path}: truncated, or not a safetensors file ({error})") from None

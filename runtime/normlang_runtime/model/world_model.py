@@ -1,6 +1,7 @@
 """A trained, frozen world model, and Euler's method over its flow."""
 
 import os
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor
 
 from normlang.scene.scene import Scene
+from normlang_runtime.footage.frames import load_frames, past_files
 from normlang_runtime.model import flow, store
 from normlang_runtime.model.network import Network
 from normlang_runtime.settings import require
@@ -69,8 +71,9 @@ class WorldModel:
         """Load a folder that `normlang train` or `save_pretrained` wrote; by default, the packaged model."""
         return cls(store.load_network(store.PACKAGED if directory is None else Path(directory)))
 
-    def save_pretrained(self, directory: str | os.PathLike[str], *, dtype: torch.dtype = torch.float32) -> None:
-        store.save_network(self.network, Path(directory), dtype)
+    def save_pretrained(self, directory: str | os.PathLike[str], *, dtype: torch.dtype | None = None) -> None:
+        """Write all the weights, with any adapter merged in, as `dtype` if it is given."""
+        store.export_network(self.network, Path(directory), dtype)
 
     @property
     def device(self) -> torch.device:
@@ -82,7 +85,7 @@ class WorldModel:
 
     def observe(self, scenes: Sequence[Scene]) -> Past:
         """Each scene's past: its camera frames if it has any, and otherwise rendered ones."""
-        latents = [self.network.encode_past(render_past(scene, self.config.layout)[None]) for scene in scenes]
+        latents = [self.network.encode_past(self._past_frames(scene)[None]) for scene in scenes]
         speeds = torch.tensor([scene.ego.speed for scene in scenes], dtype=torch.float32, device=self.device)
         return Past(torch.cat(latents), speeds)
 
@@ -152,6 +155,17 @@ class WorldModel:
         require(steps > 0, "sampling needs at least one step")
         return flow.sampling_times(steps, self.network.shift(training=False))
 
+    def _past_frames(self, scene: Scene) -> Tensor:
+        layout = self.config.layout
+        if files := past_files(scene.frames, layout):
+            return load_frames(files, layout)
+        if scene.frames:
+            times = ", ".join(f"{t:.2f}" for t in layout.past_times)
+            problem = f"{scene.name}: the model needs camera frames at about t = {times} s, and some are missing"
+            require(self.config.codec["kind"] != "dcae", f"{problem}; choose another moment with --at")
+            warnings.warn(f"{problem}, so the past is rendered", stacklevel=3)
+        return render_past(scene, layout)
+
     def _schedule(self, steps: int | None) -> Iterator[tuple[float, float]]:
         return ((t, after - t) for t, after in pairwise(self.times(steps)))
 
@@ -171,19 +185,22 @@ class _Field:
     """The model's velocities for one batch of pasts, after classifier-free guidance."""
 
     def __init__(self, model: WorldModel, past: Past, cfg: float | None, *, video: bool = True) -> None:
-        self.denoiser = model.network.denoiser
+        self.denoiser, self.autocast = model.network.denoiser, model.network.autocast
         self.cfg = model.cfg if cfg is None else cfg
         self.ones = torch.ones_like(past.speed)
         kept = self.ones.bool()
         masks = [kept] if self.cfg == 1 else [kept, ~kept]
-        self.contexts = [self.denoiser.read(past.latents, past.speed, mask, video=video) for mask in masks]
+        with self.autocast():
+            self.contexts = [self.denoiser.read(past.latents, past.speed, mask, video=video) for mask in masks]
 
     def plan(self, plan: Tensor, t: float) -> Tensor:
-        return self._guided([self.denoiser.plan_velocity(context, plan, t * self.ones) for context in self.contexts])
+        with self.autocast():
+            return self._guided([self.denoiser.plan_velocity(one, plan, t * self.ones) for one in self.contexts])
 
     def both(self, plan: Tensor, plan_t: float, video: Tensor, video_t: float) -> tuple[Tensor, Tensor]:
         inputs = plan, plan_t * self.ones, video, video_t * self.ones
-        plans, videos = zip(*(self.denoiser(context, *inputs) for context in self.contexts), strict=True)
+        with self.autocast():
+            plans, videos = zip(*(self.denoiser(context, *inputs) for context in self.contexts), strict=True)
         return self._guided(plans), self._guided(videos)
 
     def _guided(self, velocities: Sequence[Tensor]) -> Tensor:

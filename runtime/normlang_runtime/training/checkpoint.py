@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,11 +10,14 @@ from torch import Tensor
 
 from normlang.errors import InputError
 from normlang_runtime.model.store import FORMAT, check_format
-from normlang_runtime.model.tensors import check_shapes, open_tensors, read_tensors, shapes, write_tensors
+from normlang_runtime.model.tensors import check_shapes, read_metadata, read_tensors, shapes, write_tensors
 from normlang_runtime.training.config import TrainConfig
 
-_FREE = {"out", "steps", "validate_every", "save_every", "model.steps", "model.cfg"}
+_FREE = {"out", "steps", "validate_every", "save_every", "micro_batch", "checkpoint_activations"}
+_FREE |= {"data.cache", "model.steps", "model.cfg"}
 """Settings that may change when a run resumes."""
+_OPEN = "data.train.", "data.validation.", "model.codec."
+"""Mappings with no fixed keys. Elsewhere, a setting that the checkpoint lacks is one that a later release added."""
 
 
 @dataclass
@@ -26,33 +28,35 @@ class History:
     validation: list[list[float]] = field(default_factory=list)
 
 
-def save_checkpoint(path: Path, tensors: Mapping[str, Tensor], history: History, config: TrainConfig) -> None:
-    record = {"format": FORMAT, "settings": _settings(config), "history": vars(history)}
-    write_tensors(path, tensors, {"normlang": json.dumps(record)})
+class Checkpoint:
+    """Saves and restores `tensors`, the live ones of a run over this many training `clips`."""
 
+    def __init__(self, config: TrainConfig, clips: int, tensors: Mapping[str, Tensor]) -> None:
+        self.path, self.tensors = config.out / "checkpoint.safetensors", tensors
+        self.settings = dict(_flattened(json.loads(json.dumps(asdict(config), default=str)))) | {"clips": clips}
 
-def restore_checkpoint(path: Path, tensors: Mapping[str, Tensor], config: TrainConfig) -> History:
-    """Copy the file's values into `tensors`."""
-    with open_tensors(path) as file:
-        record = json.loads((file.metadata() or {}).get("normlang", "{}"))
-    check_format(path, record.get("format"))
-    settings = _settings(config)
-    for name, value in record["settings"].items():
-        if name not in _FREE and settings.get(name) != value:
-            raise InputError(
-                f"{path}: that run has {name} = {value}, not {settings.get(name)}; "
-                "restore the setting to resume it, or choose another folder with --out"
-            )
-    stored = read_tensors(path)
-    check_shapes(path, shapes(stored), shapes(tensors))
-    with torch.no_grad():
-        for name, tensor in tensors.items():
+    def save(self, history: History) -> None:
+        record = {"format": FORMAT, "settings": self.settings, "history": vars(history)}
+        write_tensors(self.path, self.tensors, {"normlang": json.dumps(record)})
+
+    @torch.no_grad()
+    def restore(self) -> History:
+        record = json.loads(read_metadata(self.path).get("normlang", "{}"))
+        check_format(self.path, record.get("format"))
+        self._check_settings(record["settings"])
+        stored = read_tensors(self.path)
+        check_shapes(self.path, shapes(stored), shapes(self.tensors))
+        for name, tensor in self.tensors.items():
             tensor.copy_(stored[name])
-    return History(**record["history"])
+        return History(**record["history"])
 
-
-def _settings(config: TrainConfig) -> dict[str, Any]:
-    return dict(_flattened(json.loads(json.dumps(asdict(config), default=str))))
+    def _check_settings(self, stored: dict[str, Any]) -> None:
+        for name in [*stored, *(name for name in self.settings if name.startswith(_OPEN))]:
+            if name not in _FREE and (then := stored.get(name)) != (now := self.settings.get(name)):
+                raise InputError(
+                    f"{self.path}: that run has {name} = {then}, not {now}; "
+                    "change it back to resume the run, or choose another folder with --out"
+                )
 
 
 def _flattened(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:

@@ -1,6 +1,6 @@
 """The settings of a training run, as its YAML file gives them. The defaults are the paper's."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
@@ -8,20 +8,26 @@ import yaml
 
 from normlang.errors import InputError
 from normlang.files import read_text
+from normlang.scene.readers.document import read_yaml
+from normlang_runtime.model.adapter import LoraConfig
 from normlang_runtime.model.config import ModelConfig
+from normlang_runtime.model.store import PACKAGED, read_config
 from normlang_runtime.settings import build, require, require_positive, require_shares
 
 
 @dataclass(frozen=True)
 class DataConfig:
-    train: dict[str, Any]
-    """`kind`, and that source's own settings; so is `validation`."""
-    validation: dict[str, Any]
+    train: dict[str, Any] | None = None
+    """`kind`, and that source's own settings."""
+    validation: dict[str, Any] | None = None
+    """Likewise. By default, the last clips of recorded training data are held out."""
     validation_clips: int = 64
     codec_clips: int = 512
     """How many clips a new codec is fitted to."""
     reuse: int = 1
     """Use each clip this many times while its latents are in memory."""
+    cache: bool = False
+    """Keep each clip's latents in the run's folder, so that it is encoded only once."""
 
     def __post_init__(self) -> None:
         require_positive(self, "validation_clips", "codec_clips", "reuse")
@@ -74,10 +80,17 @@ class OptimizerConfig:
 class TrainConfig:
     out: Path
     model: ModelConfig
-    data: DataConfig
     steps: int
+    data: DataConfig = field(default_factory=DataConfig)
+    start_from: Path | None = None
+    """The folder of a trained model to fine-tune. In a file it replaces `model`, and may be the word `packaged`."""
+    lora: LoraConfig | None = None
+    """If set, the backbone is frozen, and an adapter is trained in its place."""
     batch: int = 8
     """Clips per step, over all processes."""
+    micro_batch: int | None = None
+    """How many clips a process takes at once. It changes the memory needed, and not the gradient."""
+    checkpoint_activations: bool = False
     seed: int = 0
     validate_every: int = 500
     save_every: int = 100
@@ -85,14 +98,25 @@ class TrainConfig:
     optimizer: OptimizerConfig = field(default_factory=OptimizerConfig)
 
     def __post_init__(self) -> None:
-        require_positive(self, "steps", "batch", "validate_every", "save_every")
+        require_positive(self, "steps", "batch", "micro_batch", "validate_every", "save_every")
         require(self.seed >= 0, "seed must not be negative")
+        if not (self.start_from or self.model.opensora):
+            require(self.lora is None, "lora needs trained weights; set start_from or model.opensora")
+            require(self.model.codec.get("kind") != "dcae", "the dcae codec needs its weights; set model.opensora")
 
 
 def read_train_config(path: Path, **overrides: Any) -> TrainConfig:
+    """The settings in a YAML file, and then those of `overrides` that are not None."""
+    read_yaml(path)  # refuses repeated keys and runaway aliases, but leaves every value as text
     try:
         values = yaml.safe_load(read_text(path, 1 << 20))
-    except yaml.YAMLError as error:
-        raise InputError(f"{path}: not YAML: {error}") from None
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"{path}: {' '.join(str(error).split())}") from None
+    if isinstance(values, dict) and isinstance(start := values.get("start_from"), str):
+        require("model" not in values, f"{path}: give either model or start_from, which brings its own")
+        folder = PACKAGED if start == "packaged" else Path(start).expanduser()
+        values |= {"start_from": str(folder), "model": asdict(read_config(folder)[0])}
     config = build(TrainConfig, values, str(path))
+    if (source := config.model.opensora) and (folder := Path(source).expanduser()).is_dir():
+        config = replace(config, model=replace(config.model, opensora=str(folder.absolute())))  # usable from anywhere
     return replace(config, **{name: value for name, value in overrides.items() if value is not None})

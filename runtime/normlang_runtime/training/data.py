@@ -1,41 +1,51 @@
 """Which clips a step trains on, and their latents. Both depend only on the seed and the step, so a run can resume."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from normlang.errors import InputError
+from normlang_runtime.footage.clips import RecordedClips, footage_clips, nuscenes_clips
 from normlang_runtime.model.clip import Clips, Layout
 from normlang_runtime.model.network import Network
-from normlang_runtime.settings import build, require
+from normlang_runtime.model.tensors import read_tensors, write_tensors
+from normlang_runtime.settings import build_kind, require
+from normlang_runtime.training.config import DataConfig
 from normlang_runtime.world.clips import GeneratedClips
 
 POOL = 2048
 """How many clips are reused together."""
-SOURCES = {"generated": GeneratedClips}
+SOURCES: dict[str, Callable[..., Clips]] = {
+    "generated": GeneratedClips,
+    "nuscenes": nuscenes_clips,
+    "footage": footage_clips,
+}
 
 
 class Batch(NamedTuple):
     """Encoded clips, with the fields of `Clip` and a leading batch axis."""
 
     past: Tensor
-    future: Tensor | None
     plan: Tensor
     speed: Tensor
     natural: Tensor
+    future: Tensor | None = None
 
 
-def open_clips(settings: dict[str, Any], layout: Layout, where: str) -> Clips:
-    options = dict(settings)
-    kind = options.pop("kind", None)
-    require(kind in list(SOURCES), f"{where}: kind must be one of {', '.join(SOURCES)}")
-    clips: Clips = build(SOURCES[kind], options, where, layout)
-    require(len(clips), f"{where}: there are no clips")
-    return clips
+def open_data(config: DataConfig, layout: Layout) -> tuple[Clips, Clips]:
+    """The clips for training, and those for validation."""
+    train = build_kind(SOURCES, config.train or {}, "data: train", layout)
+    if config.validation:
+        return train, build_kind(SOURCES, config.validation, "data: validation", layout)
+    if not isinstance(train, RecordedClips):
+        raise InputError("data: validation is missing; give generated clips with another seed")
+    return train.hold_out(config.validation_clips)
 
 
 def clip_index(position: int, size: int, reuse: int, seed: int) -> int:
@@ -55,20 +65,38 @@ def _shuffled(place: int, size: int, key: tuple[int, ...]) -> int:
 
 
 class EncodedClips:
-    """Clips as latents, of which the last `kept` stay in memory."""
+    """Clips as latents. The last `kept` stay in memory, and all stay in `folder` if there is one."""
 
-    def __init__(self, clips: Clips, network: Network, kept: int) -> None:
-        self.clips, self.network = clips, network
-        self._remembered = lru_cache(kept)(self._encode)
+    def __init__(self, clips: Clips, network: Network, kept: int, folder: Path | None = None) -> None:
+        self.clips, self.network, self.folder = clips, network, folder
+        self._remembered = lru_cache(kept)(self._stored)
 
     def batch(self, indices: Sequence[int]) -> Batch:
-        columns = zip(*map(self._remembered, indices), strict=True)
-        fields: list[Any] = [None if rows[0] is None else torch.cat(rows).to(self.network.device) for rows in columns]
-        return Batch(*fields)
+        rows = [self._remembered(index) for index in indices]
+        require(len({len(row) for row in rows}) == 1, "either every clip must have future frames, or none")
+        return Batch(**{name: torch.cat([row[name] for row in rows]).to(self.network.device) for name in rows[0]})
 
-    def _encode(self, index: int) -> Batch:
+    def forget(self) -> None:
+        """Delete the stored latents."""
+        for file in list(self.folder.glob("[0-9]*.safetensors")) if self.folder else []:
+            file.unlink()
+
+    def _stored(self, index: int) -> dict[str, Tensor]:
+        if self.folder is None:
+            return self._encode(index)
+        file = self.folder / f"{index}.safetensors"
+        if not file.exists():
+            write_tensors(file, self._encode(index))
+        return read_tensors(file)
+
+    def _encode(self, index: int) -> dict[str, Tensor]:
         clip = self.clips[index]
-        past = clip.past[None]
-        future = None if clip.future is None else self.network.encode_future(past, clip.future[None]).cpu()
-        facts = clip.plan[None].float(), torch.tensor([float(clip.speed)]), torch.tensor([bool(clip.natural)])
-        return Batch(self.network.encode_past(past).cpu(), future, *facts)
+        row = {
+            "past": self.network.encode_past(clip.past[None]).cpu(),
+            "plan": clip.plan[None].float(),
+            "speed": torch.tensor([float(clip.speed)]),
+            "natural": torch.tensor([bool(clip.natural)]),
+        }
+        if clip.future is not None:
+            row["future"] = self.network.encode_future(clip.past[None], clip.future[None]).cpu()
+        return row

@@ -6,19 +6,23 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor, nn
 
-from normlang_runtime.training.config import OptimizerConfig
+from normlang_runtime.training.config import TrainConfig
 
 _BLOCK_MATRIX = re.compile(r"_blocks\.\d+\.(.*proj|.*_mlp\.\d|v_mlp|linear2)\.weight$")
 _MOMENTUM = 0.95
 
 
 class Optimizer:
-    def __init__(self, parameters: Mapping[str, nn.Parameter], config: OptimizerConfig, steps: int) -> None:
-        self.parameters, self.config, self.steps = parameters, config, steps
+    def __init__(self, parameters: Mapping[str, nn.Parameter], run: TrainConfig) -> None:
+        self.parameters, self.config, self.steps = parameters, run.optimizer, run.steps
+        self.gradient = _shared_gradient(list(parameters.values()))
+        config = self.config
         matrices = [name for name in parameters if config.muon_lr and _BLOCK_MATRIX.search(name)]
         self.momenta = {name: torch.zeros_like(parameters[name]) for name in matrices}
         others = {name: parameter for name, parameter in parameters.items() if name not in self.momenta}
-        groups = [{"params": list(others.values()), "peak": config.lr}]
+        groups = [{"params": [one for name, one in others.items() if "lora_" not in name], "peak": config.lr}]
+        if run.lora:
+            groups.append({"params": [one for name, one in others.items() if "lora_" in name], "peak": run.lora.lr})
         self.adam = torch.optim.AdamW(groups, betas=config.betas, weight_decay=config.weight_decay, fused=True)
         self.state = {f"{name}.momentum": momentum for name, momentum in self.momenta.items()}
         """The live tensors: copying into them restores a run."""
@@ -49,6 +53,15 @@ class Optimizer:
         momentum.lerp_(matrix.grad, 1 - _MOMENTUM)
         update = _orthogonalised(matrix.grad.lerp(momentum, _MOMENTUM))
         matrix.mul_(1 - lr * self.config.weight_decay).sub_(update, alpha=lr * 0.2 * max(matrix.shape) ** 0.5)
+
+
+def _shared_gradient(parameters: list[nn.Parameter]) -> Tensor:
+    """One vector that holds every gradient, so that processes add theirs up in a single exchange."""
+    sizes = [parameter.numel() for parameter in parameters]
+    gradient = parameters[0].new_zeros(sum(sizes))
+    for parameter, piece in zip(parameters, gradient.split(sizes), strict=True):
+        parameter.grad = piece.view_as(parameter)
+    return gradient
 
 
 def _orthogonalised(matrix: Tensor) -> Tensor:
