@@ -124,8 +124,10 @@ class Denoiser(nn.Module):
         return Group(self._placed("plan", tokens), vec, self.plan_angles, text=True)
 
     def _future_group(self, context: Context, video: Tensor, t: Tensor, plan: Tensor, plan_t: Tensor) -> Group:
-        no_condition = self.backbone.cond_in.bias
-        tokens = self._placed("future", self.backbone.img_in(pack(video)) + no_condition)
+        latents, no_condition = pack(video), self.backbone.cond_in.bias
+        if self.config.predict == "clean":  # the output does not need the noise, which would swamp the token
+            latents = latents * (1 - t)[:, None, None]
+        tokens = self._placed("future", self.backbone.img_in(latents) + no_condition)
         if self.pose_in is not None:
             poses = self.scaling.at_frames @ self.scaling.to_metres(plan, context.speed)
             features = _waves(poses / poses.new_tensor(_TYPICAL_POSE)).reshape(len(plan), video.shape[2], -1)

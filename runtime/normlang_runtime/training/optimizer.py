@@ -1,4 +1,4 @@
-"""AdamW, optionally with Muon for the blocks' matrices, under one schedule and with state as named tensors."""
+"""AdamW, optionally with Muon for the large matrices, under one schedule and with state as named tensors."""
 
 import re
 from collections.abc import Mapping
@@ -8,7 +8,8 @@ from torch import Tensor, nn
 
 from normlang_runtime.training.config import TrainConfig
 
-_BLOCK_MATRIX = re.compile(r"_blocks\.\d+\.(.*proj|.*_mlp\.\d|v_mlp|linear2)\.weight$")
+_IN_BLOCKS = r"_blocks\.\d+\.(.*proj|.*_mlp\.\d|v_mlp|linear2)"
+_MUON_MATRIX = re.compile(rf"({_IN_BLOCKS}|pose_in.*|past_token_in|cond_in|img_in|final_layer\.linear)\.weight$")
 _MOMENTUM = 0.95
 
 
@@ -17,7 +18,7 @@ class Optimizer:
         self.parameters, self.config, self.steps = parameters, run.optimizer, run.steps
         self.gradient = _shared_gradient(list(parameters.values()))
         config = self.config
-        matrices = [name for name in parameters if config.muon_lr and _BLOCK_MATRIX.search(name)]
+        matrices = [name for name in parameters if config.muon_lr and _MUON_MATRIX.search(name)]
         self.momenta = {name: torch.zeros_like(parameters[name]) for name in matrices}
         others = {name: parameter for name, parameter in parameters.items() if name not in self.momenta}
         groups = [{"params": [one for name, one in others.items() if "lora_" not in name], "peak": config.lr}]
