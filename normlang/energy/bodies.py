@@ -1,66 +1,83 @@
-"""Road users in motion. The ego's plans and the scenes' agents share this class, and so every signal."""
+"""Road users in motion. The ego's plans and the scenes' agents share one class, and so every signal."""
 
-from dataclasses import dataclass, field
+from abc import ABC, abstractmethod
 from functools import cached_property
 
 import torch
 from torch import Tensor
 
 from normlang.energy.clock import Clock
-from normlang.motion.boxes import Box, touches
-from normlang.motion.curves import Place
+from normlang.motion.boxes import Box
+from normlang.motion.curves import Curves, Place
 from normlang.motion.filters import backward
 from normlang.motion.frames import unwrap
 from normlang.scene.batch import SceneBatch
 
 
-@dataclass(eq=False)
-class Bodies:
-    """R road users, with N plans each, over the clock's L samples. Signals broadcast to (R, N, L).
+class Bodies(ABC):
+    """R road users, with N plans each, over L samples. Signals broadcast to (R, N, L).
 
     They are in the ego's frame, and are worked out when they are first read.
     """
 
-    batch: SceneBatch
-    clock: Clock
     scene: Tensor
     """(R, 1, 1) index into the batch."""
-    x: Tensor
-    y: Tensor
-    direction: Tensor
-    """The heading as it was given, perhaps wrapped."""
-    speed: Tensor
-    length: Tensor
-    width: Tensor
+    sizes: Tensor
+    """(2, R, 1, 1) length and width."""
     known: Tensor | None
     """Which samples are data and not filler; None if all are."""
-    rates_now: Tensor | None = None
-    """(R, 2) acceleration and yaw rate at t = 0; NaN where they are not known."""
-    _places: dict[str, Place] = field(default_factory=dict)
+
+    def __init__(self, batch: SceneBatch, clock: Clock) -> None:
+        self.batch, self.clock = batch, clock
+        self._places: dict[str, Place] = {}
+
+    @abstractmethod
+    def _channel(self, index: int) -> Tensor:
+        """x, y, heading or speed, as they were given."""
+
+    @cached_property
+    def x(self) -> Tensor:
+        return self._channel(0)
+
+    @cached_property
+    def y(self) -> Tensor:
+        return self._channel(1)
 
     @cached_property
     def heading(self) -> Tensor:
-        return unwrap(self.direction)
+        return unwrap(self._channel(2))
+
+    @cached_property
+    def speed(self) -> Tensor:
+        return self._channel(3)
 
     @cached_property
     def accel(self) -> Tensor:
-        return self._rate(self.speed, 0)
+        return self._rate(self.speed, "accel")
 
     @cached_property
     def yaw_rate(self) -> Tensor:
-        return self._rate(self.heading, 1)
+        return self._rate(self.heading, "yaw_rate")
 
     @cached_property
     def jerk(self) -> Tensor:
-        return self._rate(self.accel)
+        return self._rate(self.accel, "jerk")
 
     @cached_property
     def lat_accel(self) -> Tensor:
         return self.speed * self.yaw_rate
 
+    @property
+    def length(self) -> Tensor:
+        return self.sizes[0]
+
+    @property
+    def width(self) -> Tensor:
+        return self.sizes[1]
+
     @cached_property
     def box(self) -> Box:
-        return Box(self.x, self.y, self.heading, self.length / 2, self.width / 2)
+        return Box(self.x, self.y, self.heading, *(self.sizes / 2).unbind())
 
     @cached_property
     def origin(self) -> Tensor:
@@ -68,31 +85,42 @@ class Bodies:
         return self.batch.origin[self.scene]
 
     @cached_property
-    def road_margin(self) -> Tensor:
-        return self.batch.atlas.edges.locate(self.scene, *self.box.corners()).offset.amin(0)
-
-    @cached_property
     def on_crosswalks(self) -> Tensor:
         """(R, crosswalks, N, L) whether the box touches each."""
         outlines = self.batch.atlas.crosswalks[self.scene[:, 0, 0]]
-        return touches(Box(*(part.detach()[:, None] for part in self.box)), outlines[:, :, None, None])
+        return Box(*(part.detach()[:, None] for part in self.box)).touches(outlines[:, :, None, None])
+
+    @cached_property
+    def reach_across_route(self) -> Tensor:
+        return self.box.reach_across(self.on("route").heading).detach()
 
     def on(self, lane: str) -> Place:
         """Where the centre is on the "route", "left_lane", "right_lane", or whichever "lane" it is in."""
         if lane not in self._places:
-            curves, at = getattr(self.batch.atlas, lane), (self.scene, self.x, self.y)
-            self._places[lane] = curves.occupy(*at, self.direction) if lane == "lane" else curves.locate(*at)
+            self._places[lane] = self._locate(lane)
         return self._places[lane]
 
-    @cached_property
-    def reach_across_route(self) -> Tensor:
-        with torch.no_grad():
-            return self.box.reach_across(self.on("route").heading)
+    def _locate(self, lane: str) -> Place:
+        if lane == "lane":
+            return self.batch.atlas.lane.occupy(self.scene, self.x, self.y, self.heading)
+        curves: Curves = getattr(self.batch.atlas, lane)
+        return curves.locate(self.scene, self.x, self.y)
 
-    def _rate(self, signal: Tensor, given: int | None = None) -> Tensor:
-        rates = backward(signal.diff() / self.clock.dt, self.known)
-        if given is None or self.rates_now is None:
-            return rates
-        value = self.rates_now[:, given, None, None]
-        now = torch.arange(self.clock.length, device=rates.device) == self.clock.now
-        return torch.where(now & value.isfinite(), value, rates)
+    def _rate(self, signal: Tensor, name: str) -> Tensor:
+        return backward(signal.diff() / self.clock.dt, self.known)
+
+
+class Agents(Bodies):
+    """Every agent of every scene at the given times: agent a of scene s is number s * A + a."""
+
+    def __init__(self, batch: SceneBatch, clock: Clock, states: Tensor, present: Tensor) -> None:
+        super().__init__(batch, clock)
+        scenes, count = present.shape[:2]
+        self._states = batch.localise(states).flatten(0, 1)
+        self.scene = torch.arange(scenes, device=batch.device).repeat_interleave(count)[:, None, None]
+        self.sizes = batch.traffic.sizes.to(self._states).flatten(0, 1).T[..., None, None]
+        known = (present | (batch.traffic.kinds < 0)[..., None]).flatten(0, 1)[:, None].to(batch.device)
+        self.known = None if known.all() else known
+
+    def _channel(self, index: int) -> Tensor:
+        return self._states[:, None, :, index].contiguous()

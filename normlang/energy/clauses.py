@@ -7,7 +7,7 @@ terms is exactly the rule's margin.
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,17 +15,16 @@ from torch import Tensor
 from normlang.analysis.rules import Node
 from normlang.energy import temporal
 from normlang.energy.encounters import ENCOUNTERS
-from normlang.energy.facts import COMPARISONS, Analysis, variable
+from normlang.energy.facts import COMPARISONS, Analysis
 from normlang.energy.functions import both
-from normlang.energy.logic import counted, margin, number, truth
+from normlang.energy.logic import counted, margin, margin_at, number, truth
 from normlang.energy.scope import Scope, take
 
 _DUALS = {"and": "or", "or": "and", "eventually": "always", "always": "eventually", "exists": "forall"}
 _CONJUNCTIONS = ("and", "always", "forall")
 
 
-@dataclass(frozen=True)
-class Demand:
+class Demand(NamedTuple):
     """Where a formula has to hold. Its tensors broadcast to (cases, N, samples)."""
 
     scope: Scope
@@ -41,7 +40,7 @@ class Demand:
         return value if value.ndim == 0 or value.shape[-1] == 1 else value[..., self.samples.start : self.samples.stop]
 
     def where(self, judged: Tensor | None) -> "Demand":
-        return self if judged is None else replace(self, judged=both(self.judged, self.cut(judged)))
+        return self if judged is None else self._replace(judged=both(self.judged, self.cut(judged)))
 
     def within(self, scope: Scope, cases: Tensor | None) -> "Demand":
         judged, floor = (None if value is None else take(value, cases) for value in (self.judged, self.floor))
@@ -53,12 +52,20 @@ class Demand:
             return self
         return self.within(self.scope.only(cases), cases)
 
+    def narrowed(self, judged: Tensor) -> "Demand":
+        """Like `where`, and without the cases in which nothing is left to judge."""
+        demand = self.where(judged)
+        assert demand.judged is not None
+        busy = demand.judged.flatten(1).any(1) if demand.judged.ndim == 3 else demand.judged.any()
+        cases = busy.expand(self.scope.shape[0]).nonzero()[:, 0]
+        return demand.only(cases) if len(cases) else demand._replace(samples=range(0))
+
     def full(self, value: Tensor) -> Tensor:
-        return value.expand(*self.scope.shape[:2], len(self.samples))
+        shape = *self.scope.shape[:2], len(self.samples)
+        return value if value.shape == shape else value.expand(shape)
 
 
-@dataclass(frozen=True)
-class Clause:
+class Clause(NamedTuple):
     demand: Demand
     leaf: Node
     margins: Tensor
@@ -82,35 +89,41 @@ class Splitter:
             for conjunct in node.args:
                 yield from self.split(conjunct, demand)
         elif node.op == "forall":
-            inner = demand.scope.each(variable(node))
-            if inner.shape[0]:
+            if (
+                demand.scope.stage.members(node.binder[1]).numel()
+                and (inner := demand.scope.each(node.binder)).shape[0]
+            ):
                 yield from self.split(node.args[0], demand.within(inner, inner.case).where(counted(inner, node)))
         elif node.op == "always":
             yield from self.split(node.args[0], _throughout(demand, node))
         elif node.op == "or":
             yield from self._split_last(node, demand)
         elif moment := self._best_moment(node, demand):
-            yield from self.split(node.args[0], replace(demand, samples=moment))
+            yield from self.split(node.args[0], demand._replace(samples=moment))
         elif node.op in COMPARISONS and node.args[0].op in ENCOUNTERS and not demand.scope.facts[node.args[1]].infinite:
             yield from self._near(node, demand)
+        elif node.op in ("eventually", "until") and len(demand.samples) == 1:
+            yield _clause(demand, node, margin_at(demand.scope, node, demand.samples))
         else:
             yield _clause(demand, node, demand.cut(margin(demand.scope, node)))
 
     def _split_last(self, node: Node, demand: Demand) -> Iterator[Clause]:
         """Go down into the last disjunct. Flags among the others excuse it, and numbers put a floor under it."""
         *others, last = node.args
+        excusable = demand.scope.facts[others[0]].flag and not demand.scope.facts[last].undefined
+        if self._ceiling is not None and excusable and last.op in COMPARISONS and last.args[0].op not in ENCOUNTERS:
+            least = demand.scope.spread(margin(demand.scope, last).detach()).amin(1, keepdim=True)
+            demand = demand.narrowed(least < self._ceiling)  # this is far cheaper than most conditions
         for other in others:
             scope = demand.scope
+            if not demand.samples:
+                return
             if scope.facts[other].flag:
-                demand = demand.where(~truth(scope, other))
-                assert demand.judged is not None
-                demand = demand.only(_any_per_case(demand.judged, scope).nonzero()[:, 0])
-                if not demand.scope.shape[0]:
-                    return
+                demand = demand.narrowed(~truth(scope, other))
             else:
                 floor = demand.cut(margin(scope, other))
                 floor = floor if demand.floor is None else torch.maximum(floor, demand.floor)
-                demand = replace(demand, floor=floor, alternatives=(*demand.alternatives, other))
+                demand = demand._replace(floor=floor, alternatives=(*demand.alternatives, other))
         yield from self.split(last, demand)
 
     def _best_moment(self, node: Node, demand: Demand) -> range:
@@ -153,9 +166,8 @@ class Splitter:
         if not len(cases):
             return
         narrowed = demand.only(cases)
-        if narrowed is not demand:
-            encounter, near = encounter.only(cases), near[cases]
-        margins = narrowed.cut(encounter.clearances(near)) - narrowed.cut(number(narrowed.scope, least))
+        clearances = encounter.clearances(near) if narrowed is demand else encounter.clearances(near[cases], cases)
+        margins = narrowed.cut(clearances) - narrowed.cut(number(narrowed.scope, least))
         yield _clause(narrowed, node, margins)
 
 
@@ -178,7 +190,8 @@ class Forms(dict[Node, Node]):
         if form.op == "or":
             forms = [self[arg] for arg in form.args]
             disjuncts = dict.fromkeys(d for f in forms for d in (f.args if f.op == "or" else (f,)))
-            form = Node("or", tuple(sorted(disjuncts, key=lambda d: (not self._facts[d].flag, d.op in _CONJUNCTIONS))))
+            ordered = sorted(disjuncts, key=lambda d: (not self._facts[d].flag, d.op in _CONJUNCTIONS))
+            form = Node("or", tuple(ordered)) if len(ordered) > 1 else ordered[0]
         self[node] = form
         return form
 
@@ -194,15 +207,11 @@ def _clause(demand: Demand, leaf: Node, margins: Tensor) -> Clause:
 def _throughout(demand: Demand, always: Node) -> Demand:
     """The demand on the body of an `always`. Each sample's floor is the lowest of those that reach it."""
     clock = demand.scope.clock
-    later = replace(demand, samples=clock.ahead_of(demand.samples, always))
+    later = demand._replace(samples=clock.ahead_of(demand.samples, always))
     if len(demand.samples) == 1 or (demand.judged is None and demand.floor is None):
         return later
     floor = demand.scope.stage.times.new_tensor(-math.inf) if demand.floor is None else demand.floor
     floor = demand.full(floor if demand.judged is None else floor.where(demand.judged, math.inf))
     floor = torch.nn.functional.pad(floor, (demand.samples.start, clock.length - demand.samples.stop), value=math.inf)
     floor = later.cut(temporal.always(floor.flip(-1), *clock.window(always)).flip(-1))
-    return replace(later, judged=floor != math.inf, floor=None if demand.floor is None else floor)
-
-
-def _any_per_case(mask: Tensor, scope: Scope) -> Tensor:
-    return (mask.flatten(1).any(1) if mask.ndim == 3 else mask.any()).expand(scope.shape[0])
+    return later._replace(judged=floor != math.inf, floor=None if demand.floor is None else floor)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 
@@ -36,7 +35,7 @@ class Clock:
 
     def window(self, operator: Node) -> tuple[int, int]:
         """The first and last step in a temporal operator's window. Bounds between samples round inwards."""
-        start, end = cast(tuple[float, float], operator.value)
+        start, end = operator.window
         return math.ceil(min(start / self.dt - _SLACK, _FOREVER)), self.steps(end)
 
     def ahead_of(self, samples: range, operator: Node) -> range:

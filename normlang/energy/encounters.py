@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import torch
@@ -10,14 +10,16 @@ from torch import Tensor
 
 from normlang.analysis.rules import Node
 from normlang.energy.bodies import Bodies
-from normlang.energy.facts import constant
 from normlang.energy.functions import both
 from normlang.energy.scope import Scope, take
 from normlang.energy.stage import TAIL_STEP
 from normlang.motion.boxes import Box, clearance, swept_clearance
+from normlang.motion.frames import wrap
 
 _LONGEST_TAIL = 256
 """Intervals of braking: 64 s."""
+_ALONG, _ACROSS = 0.4, 0.9
+"""Radians from the route's heading up to which braking follows the route, and from which it goes straight."""
 
 
 @dataclass(frozen=True)
@@ -27,25 +29,27 @@ class Party:
     boxes: Box
     index: Tensor
 
-    def disc(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """(P, K) x, y and radius of a disc around the centres in all N plans, and (P, 1) the box's own radius."""
+    def disc(self, alike: bool) -> tuple[Tensor, Tensor, Tensor | None]:
+        """(P, K) x, y and radius of a disc around the centres in all N plans. The radius is None for a point."""
         x, y = self.boxes.x.detach(), self.boxes.y.detach()
-        radius = self.boxes.half_length.hypot(self.boxes.half_width)[self.index, 0]
-        if x.shape[1] == 1:
-            return x[self.index, 0], y[self.index, 0], x.new_zeros(()), radius
+        if alike or x.shape[1] == 1:
+            return x[:, 0].index_select(0, self.index), y[:, 0].index_select(0, self.index), None
         left, right, low, high = x.amin(1), x.amax(1), y.amin(1), y.amax(1)
-        disc = torch.stack([left + right, low + high, (right - left).hypot(high - low)])[:, self.index] / 2
-        return disc[0], disc[1], disc[2], radius
+        disc = (
+            torch.stack([left + right, low + high, (right - left).hypot(high - low)]).div(2).index_select(1, self.index)
+        )
+        return disc[0], disc[1], disc[2]
 
-    def at(self, case: Tensor, sample: Tensor) -> Box:
-        """Boxes of shape (Q, N) for Q pairs of a case and a sample."""
-        which = self.index[case]
-        x, y, heading = self._poses.index_select(0, which * self.boxes.x.shape[2] + sample).unbind(1)
-        return Box(x, y, heading, self.boxes.half_length[which, 0], self.boxes.half_width[which, 0])
+    def poses(self, case: Tensor, samples: Tensor) -> Tensor:
+        """(3, ..., Q, N) for Q cases, each at its (..., Q) samples."""
+        table = torch.stack(self.boxes[:3]).mT.flatten(1, 2)
+        places = samples.add(self.index[case], alpha=self.boxes.x.shape[2])
+        return table.index_select(1, places.flatten()).unflatten(1, places.shape)
 
     @cached_property
-    def _poses(self) -> Tensor:
-        return torch.stack([part.transpose(1, 2) for part in self.boxes[:3]], 2).flatten(0, 1)
+    def sizes(self) -> Tensor:
+        """(2, P, 1)."""
+        return torch.stack(self.boxes[3:])[:, self.index, 0]
 
 
 @dataclass(frozen=True)
@@ -54,6 +58,7 @@ class Encounter:
 
     first: Party
     second: Party
+    alike: bool
     known: Tensor | None = None
     """(P, 1, K) when both are there."""
     swept: bool = False
@@ -64,78 +69,80 @@ class Encounter:
     The intervals then make one value, their least.
     """
 
-    def only(self, cases: Tensor) -> "Encounter":
-        first, second = (replace(party, index=party.index[cases]) for party in (self.first, self.second))
-        known, lasting = (None if value is None else take(value, cases) for value in (self.known, self.lasting))
-        return Encounter(first, second, known, self.swept, lasting)
-
     @torch.no_grad()
     def bounds(self) -> tuple[Tensor, Tensor]:
         """(P, K) bounds on the clearance in all plans, from below and above; both infinite where it does not count."""
-        (x0, y0, spread0, radius0), (x1, y1, spread1, radius1) = self.first.disc(), self.second.disc()
-        x, y, spread = x1 - x0, y1 - y0, spread0 + spread1
-        distance = (x * x + y * y).sqrt()
-        least, most = distance - spread, distance + spread
+        (x0, y0, spread0), (x1, y1, spread1) = self.first.disc(self.alike), self.second.disc(self.alike)
+        x, y = x1 - x0, y1 - y0
+        most = x.hypot(y)
+        least = most - (torch.hypot(*self.first.sizes) + torch.hypot(*self.second.sizes))
         if self.swept:
-            moved = (x.diff().square() + y.diff().square()).sqrt()
-            slack = spread if spread.ndim == 0 else torch.maximum(spread[:, 1:], spread[:, :-1])
-            least[:, 1:] = (distance[:, 1:] + distance[:, :-1] - moved) / 2 - slack
-        if self.lasting is not None:
-            least[:, 1:] -= moved
-            most[:, 1:] += 2 * moved
-        least -= radius0 + radius1
-        counts = both(self.known, None if self.lasting is None else (self.lasting >= 0).any(1, keepdim=True))
-        if counts is None:
-            return least, most
-        return least.where(counts[:, 0], math.inf), most.where(counts[:, 0], math.inf)
+            moved = x.diff().hypot(y.diff())
+            least[:, 1:] = (least[:, 1:] + least[:, :-1] - moved) / 2
+        if self.lasting is not None:  # the last interval is cut short, by an amount that the discs do not know
+            strayed = x1.diff().hypot(y1.diff())
+            least[:, 1:] -= strayed
+            most[:, 1:] += strayed
+        for spread in spread0, spread1:
+            if spread is not None:
+                least, most = least - spread.maximum(spread.roll(1, 1)), most + spread
+        counts = self._counts()
+        return (least, most) if counts is None else (least.where(counts, math.inf), most.where(counts, math.inf))
 
-    def clearances(self, near: Tensor | None = None) -> Tensor:
-        """(P, N, K), or (P, N, 1) for braking: exact at the (P, K) `near` samples, and infinite at the others."""
-        cases, samples = len(self.first.index), self.first.boxes.x.shape[2]
+    def clearances(self, near: Tensor | None = None, cases: Tensor | None = None) -> Tensor:
+        """(P, N, K), or (P, N, 1) for braking: exact at the `near` samples, and infinite at the others.
+
+        With `cases`, both `near` and the result are for those alone.
+        """
         if near is None:
-            counts = self.first.index.new_ones((), dtype=torch.bool) if self.lasting is None else self.known
-            near = (self.first.index.new_ones((), dtype=torch.bool) if counts is None else counts).expand(
-                cases, 1, samples
-            )[:, 0]
+            near = self.first.index.new_ones(len(self.first.index), self.first.boxes.x.shape[2], dtype=torch.bool)
+            near = both(near, None if self.lasting is None else self._counts())
+        assert near is not None
         case, sample = near.nonzero().unbind(1)
-        values = self._exact(case, sample)
-        table = values.new_full((cases * samples, values.shape[1]), math.inf)
-        table = (
-            table.index_copy(0, case * samples + sample, values).view(cases, samples, values.shape[1]).transpose(1, 2)
-        )
+        values = self._exact(case if cases is None else cases[case], sample)
+        table = values.new_full((near.numel(), values.shape[1]), math.inf)
+        table = table.index_copy(0, sample.add(case, alpha=near.shape[1]), values).unflatten(0, near.shape).mT
         return table if self.lasting is None else table.amin(-1, keepdim=True)
 
+    def _counts(self) -> Tensor | None:
+        counts = both(self.known, None if self.lasting is None else self.lasting.amax(1, keepdim=True) >= 0)
+        return None if counts is None else counts[:, 0]
+
     def _exact(self, case: Tensor, sample: Tensor) -> Tensor:
-        first, second = self.first.at(case, sample), self.second.at(case, sample)
+        sizes = torch.cat([self.first.sizes, self.second.sizes]).index_select(1, case)
         if not self.swept:
-            return clearance(first, second)
+            return clearance(self._poses(case, sample), sizes)
         before = (sample - 1).clamp_min(0)
         if self.known is not None:
             before = before.where(self.known.expand(len(self.first.index), -1, -1)[case, 0, before], sample)
-        first_before, second_before = self.first.at(case, before), self.second.at(case, before)
+        start, end = self._poses(case, torch.stack([before, sample])).unbind(1)
         if self.lasting is None:
-            return swept_clearance(first_before, first, second_before, second)
+            return swept_clearance(start, end, sizes, alike=self.alike)
         share = self.lasting[case, :, sample]
-        second = second_before.towards(second, share.clamp_min(0))
-        return swept_clearance(first_before, first, second_before, second).where(share >= 0, math.inf)
+        end = torch.cat([end[:3], start[3:].lerp(end[3:], share.clamp_min(0))])
+        return swept_clearance(start, end, sizes, alike=self.alike).where(share >= 0, math.inf)
+
+    def _poses(self, case: Tensor, samples: Tensor) -> Tensor:
+        return torch.cat(torch.broadcast_tensors(self.first.poses(case, samples), self.second.poses(case, samples)))
 
 
 def _clearance(scope: Scope, node: Node) -> Encounter:
     def party(agent: Node) -> Party:
         bodies, index = scope.bodies(agent)
-        box, after = bodies.box, constant(node.args[2])
+        box, after = bodies.box, node.args[2].number
         if after:
             distance = bodies.speed * after
             box = box._replace(x=box.x + distance * box.heading.cos(), y=box.y + distance * box.heading.sin())
         return Party(box, index)
 
-    return Encounter(party(node.args[1]), party(node.args[0]), scope.present(node))
+    return Encounter(party(node.args[1]), party(node.args[0]), bool(scope.ego and scope.ego.alike), scope.present(node))
 
 
 def _swept_clearance(scope: Scope, node: Node) -> Encounter:
     assert scope.ego is not None
     agents, index = scope.bodies(node.args[0])
-    return Encounter(Party(scope.ego.box, scope.row), Party(agents.box, index), scope.present(node), swept=True)
+    ego, other = Party(scope.ego.box, scope.row), Party(agents.box, index)
+    return Encounter(ego, other, scope.ego.alike, scope.present(node), swept=True)
 
 
 def _braking_clearance(scope: Scope, node: Node) -> Encounter:
@@ -147,16 +154,21 @@ def _braking_clearance(scope: Scope, node: Node) -> Encounter:
     agents, index = scope.stage.agents_after(1 << (samples - 2).bit_length()), scope.bodies(node.args[0])[1]
     boxes = Box(*(part[..., :samples] for part in agents.box))
     if node.args[0].op == "ego":
-        return Encounter(Party(tail, index), Party(tail, index), None, True, lasting[index])
+        return Encounter(Party(tail, index), Party(tail, index), ego.alike, None, True, lasting[index])
 
     x, y, heading = (part.detach()[scope.row, :, :1] for part in tail[:3])
     in_front = (boxes.x[index, :, :1] - x) * heading.cos() + (boxes.y[index, :, :1] - y) * heading.sin() >= 0
     known = None if agents.known is None else agents.known[index, :, :samples]
-    return Encounter(Party(tail, scope.row), Party(boxes, index), known, True, lasting[scope.row].where(in_front, -1))
+    lasting = take(lasting, scope.row).where(in_front, -1)
+    return Encounter(Party(tail, scope.row), Party(boxes, index), ego.alike, known, True, lasting)
 
 
 def _brake(ego: Bodies, braking: Tensor) -> tuple[Box, Tensor]:
-    """The boxes of full braking from the plans' last row, turning as the route does, and `Encounter.lasting`."""
+    """The boxes of full braking from the plans' last row, and `Encounter.lasting`.
+
+    An ego that runs roughly along the route keeps its offset from it, so no plan escapes by ending at a slight angle.
+    One that runs across the route goes straight on.
+    """
     x, y, heading, speed = (signal[..., -1:] for signal in (ego.x, ego.y, ego.heading, ego.speed))
     duration = speed.clamp_min(0) / braking
     intervals = min(int(duration.detach().max() / TAIL_STEP) + 1, _LONGEST_TAIL)
@@ -166,8 +178,10 @@ def _brake(ego: Bodies, braking: Tensor) -> tuple[Box, Tensor]:
 
     route = ego.batch.atlas.route
     course = route.heading_at(ego.scene, route.locate(ego.scene, x, y).station + distance)
-    heading = heading + (course - course[..., :1]) * (heading - course[..., :1]).cos().clamp_min(0)
-    steps, bearing = distance.diff(), (heading[..., 1:] + heading[..., :-1]) / 2
+    askew = wrap(heading - course[..., :1])
+    turn = (course - course[..., :1] - askew) * ((_ACROSS - askew.abs()) / (_ACROSS - _ALONG)).clamp(0, 1)
+    steps, bearing = distance.diff(), heading + (turn[..., 1:] + turn[..., :-1]) / 2
+    heading = heading + turn * (distance / ego.length).clamp_max(1)
     x, y = (torch.cat([start, steps * part], -1).cumsum(-1) for start, part in ((x, bearing.cos()), (y, bearing.sin())))
     lasting = ((duration - times) / TAIL_STEP + 1).clamp_max(1)
     return ego.box._replace(x=x, y=y, heading=heading), lasting

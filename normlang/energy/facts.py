@@ -2,24 +2,18 @@
 
 import math
 from dataclasses import dataclass
-from typing import cast
 
 from normlang.analysis.primitives import PRIMITIVES
-from normlang.analysis.rules import Node
+from normlang.analysis.rules import FUTURE, OF_THE_EGO, PAST, WHOLE_PLAN, Node
 
 Variable = tuple[int, str]
 """The depth of a quantifier, and its collection."""
 
-FUTURE = ("always", "eventually", "until")
-PAST = ("historically", "once", "since")
 QUANTIFIERS = ("forall", "exists", "count")
 COMPARISONS = ("ge", "gt")
 LANES = ("route", "lane", "left_lane", "right_lane")
 LINES = ("lights", "stop_signs", "crosswalks")
 
-_SUMMARIES = ("mean", "lowest", "highest", "final", "braking_clearance")
-"""They give one value for the whole plan."""
-_OF_THE_EGO = ("ego", "lane", "road_margin", "swept_clearance", "braking_clearance")
 _CONNECTIVES = ("not", "and", "or", "forall", "exists", "previous", *FUTURE, *PAST)
 _UNBOUNDED = ("distance_to", "braking_clearance", "lowest", "highest")
 
@@ -51,24 +45,24 @@ class Analysis(dict[Node, Facts]):
         free = frozenset[Variable]().union(*(facts.free for facts in below))
         agents = frozenset[Node]().union(*(facts.agents for facts in below))
         if op == "var":
-            free = frozenset([variable(node)])
+            free = frozenset([node.binder])
         if op in QUANTIFIERS:
-            free -= {variable(node)}
-        if op == "agent" or (op == "var" and variable(node)[1] not in LINES):
+            free -= {node.binder}
+        if op == "agent" or (op == "var" and node.binder[1] not in LINES):
             agents = frozenset([node])
-        if op in (*QUANTIFIERS, *_SUMMARIES, "initial"):
+        if op in (*QUANTIFIERS, *WHOLE_PLAN, "initial"):
             agents = frozenset()
 
         risky = _divides(node)
-        unbounded = op in _UNBOUNDED or node.value == "speed_limit" or (op == "const" and math.isinf(constant(node)))
+        unbounded = op in _UNBOUNDED or node.value == "speed_limit" or (op == "const" and math.isinf(node.number))
         is_flag = op == "const" or (op in PRIMITIVES and PRIMITIVES[op].result == "flag")
-        end = cast(tuple[float, float], node.value)[1] if op in FUTURE + PAST else 0.0
-        ahead = math.inf if op in _SUMMARIES else end if op in FUTURE else 0.0
-        back = constant(node.args[1]) if op == "savgol" else end if op in PAST else 0.0
+        end = node.window[1] if op in FUTURE + PAST else 0.0
+        ahead = math.inf if op in WHOLE_PLAN else end if op in FUTURE else 0.0
+        back = node.args[1].number if op == "savgol" else end if op in PAST else 0.0
         self[node] = facts = Facts(
             free=free,
             agents=agents,
-            planned=op in _OF_THE_EGO or (op == "field" and node.args[0].op in LANES) or any(f.planned for f in below),
+            planned=op in OF_THE_EGO or (op == "field" and node.args[0].op in LANES) or any(f.planned for f in below),
             flag=is_flag or (op in _CONNECTIVES and all(f.flag for f in below)),
             infinite=risky or unbounded or any(f.infinite for f in below),
             undefined=risky or any(f.undefined for f in below),
@@ -78,16 +72,8 @@ class Analysis(dict[Node, Facts]):
         return facts
 
 
-def variable(node: Node) -> Variable:
-    return cast(Variable, node.value)
-
-
-def constant(node: Node) -> float:
-    return cast(float, node.value)
-
-
 def _divides(node: Node) -> bool:
     """Whether finite operands can give a result, or a gradient, that is not finite."""
     if node.op == "pow":
-        return constant(node) < 1 or constant(node) % 1 != 0
-    return node.op == "div" and not (node.args[1].op == "const" and constant(node.args[1]) != 0)
+        return node.number < 1 or node.number % 1 != 0
+    return node.op == "div" and not (node.args[1].op == "const" and node.args[1].number != 0)

@@ -10,9 +10,7 @@ import torch
 from torch import Tensor
 
 from normlang.analysis.rules import Node
-from normlang.energy.facts import constant
 from normlang.energy.scope import Scope
-from normlang.motion.boxes import norm, root
 from normlang.motion.filters import backward, savgol_matrix
 from normlang.motion.frames import wrap
 
@@ -51,10 +49,16 @@ def _add(scope: Scope, node: Node, left: Tensor, right: Tensor) -> Tensor:
     return guarded(operator.add, left, right) if both else left + right
 
 
+def _root(x: Tensor) -> Tensor:
+    """The square root, which is 0 with no gradient at and below 0."""
+    flat = x <= 0
+    return x.masked_fill(flat, 1).sqrt().masked_fill(flat, 0)
+
+
 def _power(scope: Scope, node: Node, base: Tensor) -> Tensor:
     if not scope.facts[node].infinite:
-        return base.pow(constant(node))
-    return guarded(lambda x: x.pow(constant(node)), base, kink=(base == 0) & (constant(node) < 1))
+        return base.pow(node.number)
+    return guarded(lambda x: x.pow(node.number), base, kink=(base == 0) & (node.number < 1))
 
 
 def _rate(scope: Scope, node: Node, signal: Tensor) -> Tensor:
@@ -65,7 +69,7 @@ def _rate(scope: Scope, node: Node, signal: Tensor) -> Tensor:
 
 def _savgol(scope: Scope, node: Node, signal: Tensor, *_: Tensor) -> Tensor:
     """The plan's rows are filtered on their own, as nuPlan does it, and so is the past."""
-    clock, (seconds, order, deriv) = scope.clock, map(constant, node.args[1:])
+    clock, (seconds, order, deriv) = scope.clock, (arg.number for arg in node.args[1:])
     window, split = round(seconds / clock.dt), clock.now + 1
 
     def matrix(scenery: Scope) -> Tensor:
@@ -110,8 +114,8 @@ FUNCTIONS: dict[str, Function] = {
     "abs": _safe(torch.abs),
     "min": _safe(lambda *operands: reduce(torch.minimum, operands)),
     "max": _safe(lambda *operands: reduce(torch.maximum, operands)),
-    "hypot": _careful(norm),
-    "sqrt": _safe(root),
+    "hypot": _careful(lambda x, y: _root(x * x + y * y)),
+    "sqrt": _safe(_root),
     "sin": _careful(torch.sin),
     "cos": _careful(torch.cos),
     "wrap": _careful(wrap),

@@ -11,10 +11,11 @@ from functools import reduce
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
-from normlang.analysis.rules import Node
+from normlang.analysis.rules import FUTURE, PAST, Node
 from normlang.energy import temporal
-from normlang.energy.facts import COMPARISONS, FUTURE, PAST, constant, variable
+from normlang.energy.facts import COMPARISONS
 from normlang.energy.functions import FUNCTIONS, both, subtract
 from normlang.energy.readings import FLAGS, READINGS
 from normlang.energy.scope import Scope, take
@@ -43,9 +44,22 @@ def margin(scope: Scope, node: Node, absent: bool = True) -> Tensor:
     return scope.share(node, ("margin", absent), lambda home: _margin(home, node, absent))
 
 
+def margin_at(scope: Scope, node: Node, sample: range) -> Tensor:
+    """The margin of an `eventually` or an `until` at one sample, which takes far less than all of them."""
+    rows, start = scope.clock.ahead_of(sample, node), max(sample.start, scope.clock.now + 1)
+    if not rows:
+        return scope.stage.times.new_tensor(-math.inf)
+    *held, reached = (scope.spread(margin(scope, *operand)) for operand in operands(node, True))
+    reached = reached[..., rows.start : rows.stop]
+    for p in held:
+        before = pad(p[..., start : rows.stop - 1], (1, 0), value=math.inf).cummin(-1).values
+        reached = torch.minimum(reached, before[..., rows.start - start :])
+    return reached.amax(-1, keepdim=True)
+
+
 def truth(scope: Scope, node: Node, absent: bool = True) -> Tensor:
     """Whether a formula holds. Unlike its margin's sign, this tells `>` from `>=` at a tie."""
-    return scope.share(node, ("truth", absent), lambda home: _truth(home, node, absent))
+    return scope.deciding.share(node, ("truth", absent), lambda home: _truth(home, node, absent))
 
 
 def infinity(sign: bool) -> float:
@@ -92,7 +106,7 @@ def _margin(scope: Scope, node: Node, absent: bool) -> Tensor:
 def _truth(scope: Scope, node: Node, absent: bool) -> Tensor:
     op = node.op
     if op == "const":
-        return torch.tensor(constant(node) > 0, device=scope.scene.device)
+        return torch.tensor(node.number > 0, device=scope.scene.device)
     if op in COMPARISONS or op in FLAGS:
         value = FLAGS[op](scope, node) if op in FLAGS else _compare(scope, node)
         present = scope.present(node)
@@ -131,7 +145,7 @@ def _over_time(scope: Scope, node: Node, values: list[Tensor]) -> Tensor:
 
 
 def _quantify(scope: Scope, node: Node) -> Tensor:
-    inner, every = scope.each(variable(node)), node.op == "forall"
+    inner, every = scope.each(node.binder), node.op == "forall"
     if not inner.shape[0]:
         return scope.stage.times.new_tensor(infinity(every))
     assert inner.case is not None
@@ -142,7 +156,7 @@ def _quantify(scope: Scope, node: Node) -> Tensor:
 
 def _count(scope: Scope, node: Node, absent: bool) -> Tensor:
     """For how many members the body differs from `absent`."""
-    inner = scope.each(variable(node))
+    inner = scope.each(node.binder)
     if not inner.shape[0]:
         return scope.scene.new_zeros(())
     assert inner.case is not None

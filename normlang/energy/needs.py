@@ -1,11 +1,10 @@
 """What a rule needs of a scene and of the time axis."""
 
 from collections.abc import Iterator
-from typing import cast
 
-from normlang.analysis.rules import Node, Rule
+from normlang.analysis.rules import FUTURE, PAST, Node, Rule
 from normlang.energy.clock import Clock
-from normlang.energy.facts import FUTURE, LANES, PAST, Analysis, constant
+from normlang.energy.facts import LANES, Analysis
 from normlang.energy.stage import earliest
 from normlang.errors import InputError
 from normlang.scene.batch import SceneBatch
@@ -23,7 +22,7 @@ def clock_for(rule: Rule, facts: Analysis, batch: SceneBatch) -> Clock:
         return clock
     wanted = clock.steps(facts[rule.body].back) + 2 * sum(node.op in _STEPPING for node in nodes)
     recorded = clock.steps(batch.keep("history", lambda: -min(map(earliest, set(batch.scenes)))))
-    filtered = sum(clock.steps(constant(node.args[1])) + 1 for node in nodes if node.op == "savgol")
+    filtered = sum(clock.steps(node.args[1].number) + 1 for node in nodes if node.op == "savgol")
     return Clock(batch.dt, batch.horizon, min(wanted, recorded + filtered))
 
 
@@ -64,5 +63,5 @@ def _lacking(node: Node, batch: SceneBatch) -> Iterator[tuple[Scene, str]]:
 
 
 def _window(node: Node) -> str:
-    start, end = cast(tuple[float, float], node.value)
+    start, end = node.window
     return f"the window of `{node.op}[{start:g} s, {end:g} s]`"

@@ -6,17 +6,23 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from normlang.terms import Terms
 from normlang.energy.clauses import Clause
+from normlang.terms import Terms
 
 
 def energy_of(clauses: Sequence[Clause], zero: Tensor) -> Tensor:
     """(B, N) unweighted energy of a constraint. A term that only a flag breaks counts as -1."""
     total = zero
     for clause in clauses:
-        scope = clause.demand.scope
-        energy = clause.margins.clamp_max(0).nan_to_num(math.nan, neginf=-1).square().mean(-1)
-        total = total + energy if scope.parent is None else total.index_add(0, scope.row, energy)
+        scope, margins = clause.demand.scope, clause.margins
+        least = margins.detach().amin().item()
+        if least >= 0:  # most clauses hold, and then cost the gradient nothing
+            continue
+        shortfall = (-margins).relu() if least > -math.inf else (-margins).relu().nan_to_num(posinf=1)
+        energy = (shortfall * shortfall).mean(-1)
+        if scope.parent is not None:
+            energy = zero.index_add(0, scope.row, energy)
+        total = energy if total is zero else total + energy
     return total
 
 
@@ -40,37 +46,50 @@ def timeline_of(clauses: Sequence[Clause], start: Tensor) -> Tensor:
     return start
 
 
-def terms_of(clauses: Sequence[tuple[int, Clause]], objectives: Tensor) -> Terms:
-    """The terms that apply in any plan of their row, of clauses that come with their rule's index.
+def terms_of(clauses: Sequence[tuple[int, Clause]], objectives: Tensor, dt: float) -> Terms:
+    """The terms of clauses that come with their rule's index. A column stands for one clause at one sample."""
+    plain = [pair for pair in clauses if pair[1].demand.scope.parent is None]
+    crowded = [pair for pair in clauses if pair[1].demand.scope.parent is not None]
+    margins = [clause.margins for _, clause in plain]
+    labels = torch.cat([objectives.new_zeros(3, 0), *(_labels(*pair) for pair in plain + crowded)], 1)
+    if crowded:
+        packed, kinds = _pack([clause for _, clause in crowded])
+        first = sum(part.shape[2] for part in margins)
+        margins, labels = [*margins, packed], torch.cat([labels[:, :first], labels[:, first + kinds]], 1)
+    rule, share, row = labels.unbind()
+    return Terms(torch.cat([objectives[..., :0], *margins], 2), rule.long(), share, row * dt, objectives)
 
-    A column stands for one clause at one sample. A row that has several such terms, for several agents, gets as many
-    columns; the rows share them, so their number is that of the busiest row, not the sum over rows.
+
+def _labels(rule: int, clause: Clause) -> Tensor:
+    """(3, samples) the rule, the share and the deadline of a clause's terms."""
+    scope, samples = clause.demand.scope, clause.demand.samples
+
+    def work() -> Tensor:
+        rows = deadlines(clause).to(clause.margins)
+        return torch.stack([torch.full_like(rows, rule), torch.full_like(rows, 1 / len(samples)), rows])
+
+    return (scope.scenery or scope).keep((rule, clause.leaf, samples), work)
+
+
+def _pack(clauses: Sequence[Clause]) -> tuple[Tensor, Tensor]:
+    """(B, N, M) terms of quantified clauses, and (M,) which of the clauses' samples, laid end to end, each column is.
+
+    A row that has several terms at one sample, for several agents, gets as many columns. Rows share them, so their
+    number is that of the busiest row and not the sum over rows.
     """
-    count, plans = objectives.shape[:2]
-    if not clauses:
-        nothing = objectives.new_zeros(0)
-        return Terms(objectives[..., :0], nothing.long(), nothing, nothing, objectives)
+    count, plans, _ = clauses[0].demand.scope.root.shape
     values, keys, kinds = [], [], 0
-    for _, clause in clauses:
+    for clause in clauses:
         case, sample = (clause.margins.detach().amin(1) < math.inf).nonzero().unbind(1)
-        width = clause.margins.shape[2]
-        values.append(clause.margins.transpose(1, 2).reshape(-1, plans).index_select(0, case * width + sample))
-        keys.append((sample + kinds) * count + clause.demand.scope.row[case])
-        kinds += width
+        values.append(clause.margins[case, :, sample])
+        keys.append(clause.demand.scope.row[case].add(sample + kinds, alpha=count))
+        kinds += clause.margins.shape[2]
     key, order = torch.cat(keys).sort(stable=True)
     rank = torch.arange(len(key), device=key.device) - torch.searchsorted(key, key)
-    columns, column = (key // count * (len(key) + 1) + rank).unique(return_inverse=True)
-    place = torch.empty_like(key).index_copy_(0, order, key % count * len(columns) + column)
-    margins = objectives.new_full((count * len(columns), plans), math.inf).index_copy(0, place, torch.cat(values))
-
-    kind = columns // (len(key) + 1)
-    widths = torch.tensor([clause.margins.shape[2] for _, clause in clauses], device=key.device)
-    owner = torch.repeat_interleave(widths)[kind]
-    return Terms(
-        margins=margins.view(count, len(columns), plans).transpose(1, 2),
-        rule=key.new_tensor([rule for rule, _ in clauses])[owner],
-        share=1 / widths[owner].to(margins.dtype),
-        time=torch.cat([deadlines(c) for _, c in clauses])[kind].to(margins.dtype)
-        * clauses[0][1].demand.scope.clock.dt,
-        objectives=objectives,
-    )
+    kind = key // count
+    widths = key.new_zeros(kinds).scatter_reduce_(0, kind, rank + 1, "amax")
+    columns = torch.repeat_interleave(widths)
+    place = ((widths.cumsum(0) - widths)[kind] + rank).add_(key % count, alpha=len(columns))
+    margins = values[0].new_full((count * len(columns), plans), math.inf)
+    margins = margins.index_copy(0, torch.empty_like(key).index_copy_(0, order, place), torch.cat(values))
+    return margins.view(count, len(columns), plans).mT, columns

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,6 @@ import torch
 from torch import Tensor
 
 from normlang.analysis.rules import Rule, RuleSet
-from normlang.terms import Terms
 from normlang.energy.clauses import Clause, Demand, Forms, Splitter
 from normlang.energy.clock import Clock
 from normlang.energy.facts import Analysis
@@ -23,9 +22,12 @@ from normlang.energy.trace import Trace, trace
 from normlang.energy.verdicts import Verdict, judge
 from normlang.errors import InputError
 from normlang.scene.batch import SceneBatch
+from normlang.terms import Terms
 
 FAR = 3.0
-"""`measure` leaves out a clearance that is certain to have this many metres to spare in every plan of its row."""
+"""`measure` leaves out a clearance or a conditional term that has this much to spare in all plans of its row."""
+NUDGE = 1e-4
+"""Plans this close to the first of their row are finite differences, and share its flags and nearest segments."""
 
 
 class Program:
@@ -47,17 +49,21 @@ class Program:
 
     def measure(self, plans: Tensor, scenes: Tensor) -> Terms:
         """The terms that guidance works on. Differentiable."""
-        with self._scopes(plans, scenes) as scopes:
+        alike = plans.shape[1] > 1 and bool((plans - plans[:, :1]).abs().amax() < NUDGE)
+        with self._scopes(plans, scenes, alike) as scopes:
             zero = plans.new_zeros(plans.shape[:2])
             objectives = [self._objective(rule, scope) if rule.objective else zero for rule, scope in scopes]
             clauses = [(i, clause) for i, pair in enumerate(scopes) for clause in self._clauses(*pair, FAR)]
-            return terms_of(clauses, _stack(objectives, zero))
+            return terms_of(clauses, _stack(objectives, zero), self.batch.dt)
 
     def energy(self, plans: Tensor, scenes: Tensor) -> Tensor:
         """(B, N, rules) weighted energies; an objective's is its weighted value. Differentiable."""
         with self._scopes(plans, scenes) as scopes:
             zero = plans.new_zeros(plans.shape[:2])
-            return _stack([self._energy(*pair, self._clauses(*pair, 0.0), zero) for pair in scopes], zero)
+            energy = _stack([self._energy(*pair, self._clauses(*pair, 0.0), zero) for pair in scopes], zero)
+            if plans.requires_grad and not energy.requires_grad:  # nothing is broken, but `backward` must still work
+                return energy + 0 * plans[:, :, :1, 0]
+            return energy
 
     @torch.no_grad()
     def verdicts(self, plans: Tensor, scenes: Tensor) -> list[dict[str, Verdict]]:
@@ -99,17 +105,17 @@ class Program:
             return next(trace(scope, rule, against) for rule, scope in scopes if rule.name == name)
 
     @contextmanager
-    def _scopes(self, plans: Tensor, scenes: Tensor) -> Iterator[list[tuple[Rule, Scope]]]:
+    def _scopes(self, plans: Tensor, scenes: Tensor, alike: bool = False) -> Iterator[list[tuple[Rule, Scope]]]:
         """Each rule with its scope. What is kept for later calls must not be made in inference mode."""
         memo: dict[Hashable, Any] = {}
-        recording = torch.is_grad_enabled()
-        with torch.inference_mode(False), torch.set_grad_enabled(recording):
+        with ExitStack() as stack:
+            if torch.is_inference_mode_enabled():
+                stack.enter_context(torch.inference_mode(False))
+                stack.enter_context(torch.no_grad())
+            stack.callback(memo.clear)  # scopes and memo refer to each other, and would keep the graph alive
             self._check(plans)
-            scopes = {c: self._scenery(c).with_plans(plans, scenes, memo) for c in set(self._clocks.values())}
-            try:
-                yield [(rule, scopes[self._clocks[rule.name]]) for rule in self.rules.rules]
-            finally:
-                memo.clear()  # scopes and memo refer to each other, and would hold the graph until a collection
+            scopes = {c: self._scenery(c).with_plans(plans, scenes, memo, alike) for c in set(self._clocks.values())}
+            yield [(rule, scopes[self._clocks[rule.name]]) for rule in self.rules.rules]
 
     def _scenery(self, clock: Clock) -> Scope:
         if clock not in self._sceneries:
@@ -118,7 +124,7 @@ class Program:
         return self._sceneries[clock]
 
     def _check(self, plans: Tensor) -> None:
-        if self.rules.rules and not plans.detach().sum().isfinite():
+        if self.rules.rules and not math.isfinite(plans.detach().sum().item()):
             rule = next((rule for rule in self.rules.rules if self._facts[rule.body].planned), self.rules.rules[0])
             step = NotANumberError((plans.detach() * 0).sum(-1), 1).sample
             raise self._undefined(rule, step, "the plan holds NaN or infinity")

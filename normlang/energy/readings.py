@@ -9,7 +9,7 @@ from torch import Tensor
 from normlang.analysis.rules import Node
 from normlang.energy.bodies import Bodies
 from normlang.energy.encounters import ENCOUNTERS
-from normlang.energy.facts import LANES, variable
+from normlang.energy.facts import LANES
 from normlang.energy.scope import Scope, take
 
 Reading = Callable[[Scope, Node], Tensor]
@@ -58,7 +58,7 @@ def _offset(scope: Scope, lane: str, agent: Node) -> Tensor:
 
 def _distance_to(scope: Scope, node: Node) -> Tensor:
     line, agent = node.args
-    stations = scope.stage.batch.atlas.crossings(variable(line)[1])
+    stations = scope.stage.batch.atlas.crossings(line.binder[1])
     return stations[scope.scene, scope.member_of(line), None, None] - _bumper(scope, agent, 1)
 
 

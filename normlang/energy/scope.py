@@ -15,7 +15,8 @@ from torch import Tensor
 from normlang.analysis.rules import Node
 from normlang.energy.bodies import Bodies
 from normlang.energy.clock import Clock
-from normlang.energy.facts import Analysis, Variable, variable
+from normlang.energy.facts import Analysis, Variable
+from normlang.energy.plans import Plans
 from normlang.energy.stage import Stage
 
 T = TypeVar("T")
@@ -23,10 +24,10 @@ T = TypeVar("T")
 
 def take(value: Tensor, index: Tensor | None) -> Tensor:
     """Some cases of a value, which may be the same for all."""
-    return value if index is None or value.ndim < 3 or len(value) == 1 else value.index_select(0, index)
+    return value if index is None or value.ndim < 3 or value.shape[0] == 1 else value.index_select(0, index)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Scope:
     stage: Stage
     facts: Analysis
@@ -36,7 +37,7 @@ class Scope:
     """(P,) each case's scene."""
     row: Tensor
     """(P,) each case's row of plans."""
-    ego: Bodies | None = None
+    ego: Plans | None = None
     """None in the scope of a whole batch, which has a case for each scene and serves what needs no plan."""
     scenery: "Scope | None" = None
     """That scope. Its values last from call to call."""
@@ -52,9 +53,9 @@ class Scope:
         scenes = torch.arange(len(stage.batch.scenes), device=stage.batch.device)
         return cls(stage, facts, {}, scenes, scenes)
 
-    def with_plans(self, plans: Tensor, scenes: Tensor, memo: dict[Hashable, Any]) -> "Scope":
-        rows = torch.arange(len(scenes), device=scenes.device)
-        return Scope(self.stage, self.facts, memo, scenes, rows, self.stage.ego(plans, scenes), self)
+    def with_plans(self, plans: Tensor, scenes: Tensor, memo: dict[Hashable, Any], alike: bool) -> "Scope":
+        rows = torch.arange(scenes.shape[0], device=scenes.device)
+        return Scope(self.stage, self.facts, memo, scenes, rows, Plans(self.stage, plans, scenes, alike), self)
 
     @property
     def clock(self) -> Clock:
@@ -64,13 +65,22 @@ class Scope:
     def root(self) -> "Scope":
         return self if self.parent is None else self.parent.root
 
+    @property
+    def deciding(self) -> "Scope":
+        """The scope in which flags are judged: that of the first plan, if the others are only nudges of it."""
+        ego, parent = self.ego, self.parent
+        if ego is None or not ego.alike:
+            return self
+        return self.keep("deciding", lambda: replace(self, ego=ego.first, parent=parent and parent.deciding))
+
     @cached_property
     def shape(self) -> tuple[int, int, int]:
-        return len(self.row), 1 if self.ego is None else self.ego.x.shape[1], self.clock.length
+        return self.row.shape[0], 1 if self.ego is None else self.ego.rows.shape[1], self.clock.length
 
     def spread(self, value: Tensor) -> Tensor:
         """A value with an entry for every case and sample, though perhaps not for every plan."""
-        return value.expand(self.shape[0], value.shape[1] if value.ndim == 3 else 1, self.shape[2])
+        shape = self.shape[0], value.shape[1] if value.ndim == 3 else 1, self.shape[2]
+        return value if value.shape == shape else value.expand(shape)
 
     def keep(self, key: Hashable, work: Callable[[], T]) -> T:
         if (self, key) not in self.memo:
@@ -82,8 +92,8 @@ class Scope:
 
         def work() -> Scope:
             case, member = self.stage.members(bound[1])[self.scene].nonzero().unbind(1)
-            scene, row = self.scene[case], self.row[case]
-            return replace(self, scene=scene, row=row, parent=self, case=case, variable=bound, member=member)
+            shared = self.stage, self.facts, self.memo, self.scene[case], self.row[case], self.ego, self.scenery
+            return Scope(*shared, parent=self, case=case, variable=bound, member=member)
 
         return self.keep(bound, work)
 
@@ -115,7 +125,7 @@ class Scope:
         if node.op == "agent":
             return self.stage.named(str(node.value))[self.scene]
         assert self.parent is not None and self.member is not None
-        return self.member if self.variable == variable(node) else self.parent.member_of(node)[self.case]
+        return self.member if self.variable == node.binder else self.parent.member_of(node)[self.case]
 
     def bodies(self, agent: Node) -> tuple[Bodies, Tensor]:
         """Where an agent's signals are, and (P,) which of them is each case's."""

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from normlang.energy.bodies import Bodies
+from normlang.energy.bodies import Agents
 from normlang.energy.clock import Clock
 from normlang.energy.facts import LINES
 from normlang.motion.frames import wrap
@@ -57,32 +57,22 @@ class Stage:
     def ego_recorded(self) -> Tensor:
         return self._since([_track(scene.ego)[0, 0] for scene in self.batch.scenes])
 
-    def ego(self, plans: Tensor, scenes: Tensor) -> Bodies:
-        """(B, N, T, 4) plans, after the past of their scenes' egos."""
-        past = self._ego_past[:, scenes].expand(-1, -1, plans.shape[1], -1)
-        x, y, heading, speed = torch.cat([past, plans.permute(3, 0, 1, 2)], -1).unbind()
-        length, width = self._ego_sizes[:, scenes]
-        known = self.ego_recorded[scenes] if self.clock.now else None
-        rates = None if self._ego_rates is None else self._ego_rates[scenes]
-        return Bodies(self.batch, self.clock, scenes[:, None, None], x, y, heading, speed, length, width, known, rates)
-
     @cached_property
     def braking(self) -> Tensor:
         """(S,) each ego's hardest braking."""
         return self.batch.speed.new_tensor([min(s.ego.limits.braking, s.ego.limits.grip) for s in self.batch.scenes])
 
     @cached_property
-    def agents(self) -> Bodies:
-        """Every agent of every scene: agent a of scene s is number s * A + a."""
-        return self._bodies(*self.batch.traffic.at(self.clock.times))
+    def agents(self) -> Agents:
+        return Agents(self.batch, self.clock, *self.batch.traffic.at(self.clock.times))
 
-    def agents_after(self, intervals: int) -> Bodies:
+    def agents_after(self, intervals: int) -> Agents:
         """The agents from the plan's last row onwards. One that is present then stays, at its last velocity."""
 
-        def work() -> Bodies:
+        def work() -> Agents:
             times = self.clock.times[-1] + TAIL_STEP * np.arange(intervals + 1)
             states, present = self.batch.traffic.at(times)
-            return self._bodies(states, present.cumsum(-1) > 0)
+            return Agents(self.batch, self.clock, states, present.cumsum(-1) > 0)
 
         return self.batch.keep(("agents after", intervals), work)
 
@@ -129,41 +119,34 @@ class Stage:
         return padded(rows, (self.clock.length,), 0).bool().to(self.batch.device)
 
     @cached_property
-    def _ego_past(self) -> Tensor:
-        """(4, S, 1, now + 1), with a heading that ends at 0."""
-        times = self.clock.times[: self.clock.now + 1]
-        states = self.batch.localise(self._ego_states(times))
-        states[..., 2] -= states[:, -1:, 2].clone()
-        return states.permute(2, 0, 1)[:, :, None].contiguous()
+    def ego_past(self) -> tuple[Tensor, ...]:
+        """Four (S, 1, now + 1) channels up to t = 0, with a heading that ends at 0."""
+        x, y, heading, speed = self.batch.localise(self._ego_states(self.clock.times[: self.clock.now + 1])).unbind(-1)
+        return tuple(channel[:, None].contiguous() for channel in (x, y, heading - heading[:, -1:], speed))
 
     @cached_property
-    def _ego_sizes(self) -> Tensor:
+    def ego_sizes(self) -> Tensor:
+        """(2, S, 1, 1)."""
         sizes = [(scene.ego.length, scene.ego.width) for scene in self.batch.scenes]
         return self.batch.speed.new_tensor(sizes).T[..., None, None]
 
     @cached_property
-    def _ego_rates(self) -> Tensor | None:
-        """(S, 2) acceleration and yaw rate at t = 0: the scene's own, else the history's, else NaN."""
+    def ego_rates(self) -> dict[str, Tensor]:
+        """(S, 1, L) "accel" and "yaw_rate" at t = 0, as scenes state them or histories show them, and NaN elsewhere."""
         dt, egos = self.clock.dt, [scene.ego for scene in self.batch.scenes]
         change = self._ego_states(np.array([-dt, 0.0])).diff(dim=1)[:, 0]
-        rates = torch.stack([change[:, 3], wrap(change[:, 2])], -1) / dt
-        rates[torch.tensor([_track(ego)[0, 0] > TIME_SLACK - dt for ego in egos])] = torch.nan
-        stated = rates.new_tensor([np.nan if ego.accel is None else ego.accel for ego in egos])
-        rates[:, 0] = stated.where(stated.isfinite(), rates[:, 0])
-        return rates.to(self.batch.speed) if rates.isfinite().any() else None
+        change[torch.tensor([_track(ego)[0, 0] > TIME_SLACK - dt for ego in egos])] = torch.nan
+        stated = change.new_tensor([np.nan if ego.accel is None else ego.accel for ego in egos])
+        rates = {"accel": stated.where(stated.isfinite(), change[:, 3] / dt), "yaw_rate": wrap(change[:, 2]) / dt}
+        return {
+            name: rate.to(self.times)[:, None, None].where(self.times == 0, torch.nan)
+            for name, rate in rates.items()
+            if rate.isfinite().any()
+        }
 
     def _ego_states(self, times: Array) -> Tensor:
         states = {scene: track_at(_track(scene.ego), times) for scene in set(self.batch.scenes)}
         return torch.from_numpy(np.stack([states[scene] for scene in self.batch.scenes]))
-
-    def _bodies(self, states: Tensor, present: Tensor) -> Bodies:
-        scenes, count = present.shape[:2]
-        x, y, heading, speed = self.batch.localise(states).flatten(0, 1).permute(2, 0, 1)[:, :, None].contiguous()
-        length, width = self.batch.traffic.sizes.to(x).flatten(0, 1).T[..., None, None]
-        scene = torch.arange(scenes, device=x.device).repeat_interleave(count)[:, None, None]
-        present = (present.to(x.device) | ~self.members("agents")[..., None]).flatten(0, 1)[:, None]
-        known = None if present.all() else present
-        return Bodies(self.batch, self.clock, scene, x, y, heading, speed, length, width, known)
 
     def _since(self, starts: Sequence[float]) -> Tensor:
         return torch.from_numpy(self.clock.times >= np.array(starts)[:, None, None] - TIME_SLACK).to(self.batch.device)

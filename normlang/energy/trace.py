@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from normlang.analysis.rules import Node, Rule
-from normlang.energy.facts import COMPARISONS, QUANTIFIERS, variable
+from normlang.energy.facts import COMPARISONS, QUANTIFIERS
 from normlang.energy.functions import FUNCTIONS
 from normlang.energy.logic import counted, margin, number, operands
 from normlang.energy.readings import FLAGS, READINGS
@@ -80,7 +80,7 @@ def _row(scope: Scope, node: Node, absent: bool | None, depth: int) -> TraceRow:
 
 def _deciding(scope: Scope, quantifier: Node, against: str | None) -> Scope | None:
     """The scope of one member: `against`, or the one that comes nearest to deciding the quantifier."""
-    inner, every = scope.each(variable(quantifier)), quantifier.op == "forall"
+    inner, every = scope.each(quantifier.binder), quantifier.op == "forall"
     if not inner.shape[0]:
         return None
     names = _names(inner)

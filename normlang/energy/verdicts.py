@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from normlang.analysis.rules import Node, Rule
+from normlang.analysis.rules import DEFAULT_TOLERANCE, FUTURE, PAST, Node, Rule
 from normlang.energy.clauses import Clause
-from normlang.energy.facts import COMPARISONS, FUTURE, PAST, variable
+from normlang.energy.facts import COMPARISONS
 from normlang.energy.logic import counted, margin, operands
 from normlang.energy.readings import FLAGS
 from normlang.energy.scope import Scope
@@ -17,7 +17,7 @@ from normlang.energy.scope import Scope
 
 def tolerance(rule: Rule) -> float:
     """How far below 0 a constraint's margin may be, in its SI unit."""
-    return 0.01 if rule.within is None else rule.within
+    return DEFAULT_TOLERANCE if rule.within is None else rule.within
 
 
 @dataclass(frozen=True)
@@ -131,7 +131,7 @@ def _options(spots: _Spots) -> Iterator[_Spots]:
         reversed(operands(node, spots.absent)) if node.op in FUTURE + PAST else operands(node, spots.absent)
     ):
         if node.op in ("forall", "exists"):
-            inner = scope.each(variable(node))
+            inner = scope.each(node.binder)
             if inner.shape[0]:
                 members, counts = inner.lookup[spots.case], counted(inner, node)
                 valid = (members >= 0) & (True if counts is None else inner.spread(counts)[members, 0, sample])

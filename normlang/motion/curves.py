@@ -8,12 +8,14 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from normlang.motion.boxes import norm
+from normlang.motion.boxes import turned
 from normlang.motion.frames import wrap
-from normlang.motion.nearest import SegmentIndex
+from normlang.motion.nearest import SegmentIndex, cheapest, gather
 from normlang.motion.polyline import BEND_REACH, Array, Polyline, seen_from
 
-_COLUMNS = "x y cos sin length station heading turn_in turn_out low high width widening speed_limit"
+_COLUMNS = (
+    "x y cos sin length station heading reach turn_in turn_out lean_in lean_out low high width widening speed_limit"
+)
 _APART = 1e7
 """Added to stations once per scene, so that one sorted list holds them all."""
 
@@ -33,9 +35,10 @@ def tabulate(
     else:
         turns[-1], low[0], high[-1] = 0.0, -np.inf, np.inf
     geometry = *seen_from(line.points[:-1], origin).T, np.cos(headings), np.sin(headings), lengths
-    course = line.stations[:-1] - start, headings, np.roll(turns, 1), turns, low, high
+    course = line.stations[:-1] - start, headings, np.minimum(lengths / 2, BEND_REACH)
+    ends = np.roll(turns, 1), turns, np.tan(np.roll(turns, 1)), np.tan(turns), low, high
     lane = widths[:-1], np.diff(widths) / lengths, np.full_like(lengths, np.inf) if limits is None else limits
-    return np.stack([*geometry, *course, *lane])
+    return np.stack([*geometry, *course, *ends, *lane])
 
 
 class Curves:
@@ -45,93 +48,112 @@ class Curves:
         """`tables` has each scene's `tabulate`d lines. `overlapping` lanes can be told apart by their direction."""
         table = torch.from_numpy(np.concatenate(tables, 1)).to(like)
         self.columns = dict(zip(_COLUMNS.split(), table, strict=True))
-        self.counts = torch.tensor([rows.shape[1] for rows in tables], device=like.device)
+        self._counts = torch.tensor([rows.shape[1] for rows in tables], device=like.device)
         within = float(self.columns["width"].max()) / 2 if overlapping else 0.0
-        self._index = SegmentIndex(table[:5], self.counts, within)
+        self._index = SegmentIndex(table[:5], self._counts, within)
 
     def locate(self, scene: Tensor, x: Tensor, y: Tensor) -> "Place":
         """Points against their nearest segments. `scene` broadcasts against them."""
-        return Place(self, self._index.nearest(scene, x.detach(), y.detach()), x, y)
+        return Place(Segments(self, self._index.nearest(scene, x.detach(), y.detach())), x, y)
 
     def occupy(self, scene: Tensor, x: Tensor, y: Tensor, heading: Tensor) -> "Place":
         """Like `locate`, but a lane that holds the point comes first, and of those one that runs the same way."""
-        index = self._index.candidates(scene, x.detach(), y.detach())
-        distance = torch.hypot(*self._index.offsets(index, x.detach()[..., None], y.detach()[..., None]))
-        outside = distance > self.columns["width"].take(index) / 2
-        across = (self.columns["heading"].take(index) - heading.detach()[..., None]).cos() < 0.5**0.5
-        best = (distance + torch.where(outside, 200.0, 100.0 * across)).min(-1, keepdim=True).indices
-        return Place(self, index.expand_as(distance).gather(-1, best)[..., 0], x, y)
+        options = Segments(self, self._index.candidates(scene, x.detach(), y.detach()))
+        if len(options.index) == 1:
+            return Place(Segments(self, options.index[0]), x, y)
+        dx, dy = self._index.offsets(options.index, x.detach(), y.detach())
+        squared, heading = dx.mul_(dx).addcmul_(dy, dy), heading.detach()
+        outside = 4 * squared > options["width"] * options["width"]
+        across = (options["cos"] * heading.cos()).addcmul_(options["sin"], heading.sin()) < 0.5**0.5
+        costs = squared.add_(outside | across, alpha=100).add_(outside, alpha=100)
+        return Place(Segments(self, cheapest(costs, options.index)), x, y)
 
     def heading_at(self, scene: Tensor, station: Tensor) -> Tensor:
         """The heading at given stations, where each scene has a single line."""
-        last = (self.counts.cumsum(0) - 1)[scene]
-        found = torch.searchsorted(self._stations, (station.detach().double() + _APART * scene.double()).contiguous())
-        segment = Segment(self, (found - 1).clamp(last - self.counts[scene] + 1, last))
-        return segment["heading"] + segment.bend_at(station - segment["station"])
+        keys = station.detach().double().clamp(-_APART / 4, _APART / 4).add(scene, alpha=_APART)
+        segments = Segments(self, torch.searchsorted(self._starts, keys.contiguous()) - 1)
+        return segments["heading"] + segments.bend_at(station - segments["station"])
 
     @cached_property
-    def _stations(self) -> Tensor:
-        return self.columns["station"].double() + _APART * torch.repeat_interleave(self.counts).double()
+    def _starts(self) -> Tensor:
+        """Where each segment takes over. A line's first one does so long before it begins."""
+        starts = self.columns["station"].double().masked_fill(self.columns["low"].isinf(), -_APART / 2)
+        return starts.add(torch.repeat_interleave(self._counts), alpha=_APART)
 
 
-@dataclass
-class Segment:
-    curves: Curves
-    index: Tensor
+class Segments(dict[str, Tensor]):
+    """The columns of some segments, each fetched when it is first read."""
 
-    def __getitem__(self, column: str) -> Tensor:
-        return self.curves.columns[column].take(self.index)
+    def __init__(self, curves: Curves, index: Tensor) -> None:
+        self.curves, self.index = curves, index
+
+    def __missing__(self, column: str) -> Tensor:
+        self[column] = values = gather(self.curves.columns[column], self.index)
+        return values
 
     def bend_at(self, along: Tensor) -> Tensor:
         """How far the line's heading has turned from the segment's own, towards that of the nearer neighbour."""
-        length = self["length"]
-        reach = (length / 2).clamp_max(BEND_REACH)
-        leaving, entering = ((along - length) / reach + 1).clamp(0, 1), (1 - along / reach).clamp(0, 1)
-        return leaving * self["turn_out"] - entering * self["turn_in"]
+        leaving = (along - self["length"]).div(self["reach"]).clamp(-1, 0) + 1
+        entering = along.div(self["reach"]).clamp(0, 1) - 1
+        return (leaving * self["turn_out"]).addcmul(entering, self["turn_in"])
 
 
 @dataclass
-class Place(Segment):
+class Place:
     """Where points are on a line. Each quantity is worked out when it is first read."""
 
+    segments: Segments
     x: Tensor
     y: Tensor
+    anchor: "Place | None" = None
 
-    @cached_property
-    def _local(self) -> tuple[Tensor, Tensor]:
-        x, y, cos, sin = self.x - self["x"], self.y - self["y"], self["cos"], self["sin"]
-        return x * cos + y * sin, y * cos - x * sin
-
-    @cached_property
-    def _bend(self) -> Tensor:
-        return self.bend_at(self._local[0])
+    def nudged(self, x: Tensor, y: Tensor) -> "Place":
+        """The place of points so close to these that they need no search of their own."""
+        return Place(self.segments, x, y, self)
 
     @cached_property
     def offset(self) -> Tensor:
         """Signed distance, positive on the left."""
-        along, across = self._local
-        beyond = along - along.clamp(self["low"], self["high"])
-        if not beyond.any():
-            return across
-        with torch.no_grad():
-            turn = torch.where(beyond > 0, self["turn_out"], -self["turn_in"])
-            side = (across - beyond * turn.tan()).sign()
-        return torch.where(beyond == 0, across, side * norm(beyond, across))
+        base = self.anchor or self
+        value, nx, ny = base._plane
+        return value.addcmul(self.x - base.x.detach(), nx).addcmul(self.y - base.y.detach(), ny)
 
     @cached_property
     def station(self) -> Tensor:
         """Distance along the line. The last term closes the jump that the nearest point makes inside a bend."""
         along, across = self._local
-        return self["station"] + along + across * self._bend
+        return (self.segments["station"] + along).addcmul(across, self._bend)
 
     @cached_property
     def heading(self) -> Tensor:
-        return self["heading"] + self._bend
+        return self.segments["heading"] + self._bend
 
     @property
     def width(self) -> Tensor:
-        return self["width"] + self["widening"] * torch.minimum(self._local[0].clamp_min(0), self["length"])
+        along = self._local[0].clamp_min(0).clamp_max(self.segments["length"])
+        return self.segments["width"].addcmul(self.segments["widening"], along)
 
     @property
     def speed_limit(self) -> Tensor:
-        return self["speed_limit"]
+        return self.segments["speed_limit"]
+
+    @cached_property
+    def _local(self) -> tuple[Tensor, Tensor]:
+        segments = self.segments
+        return turned(self.x - segments["x"], self.y - segments["y"], segments["cos"], segments["sin"])
+
+    @cached_property
+    def _bend(self) -> Tensor:
+        return self.segments.bend_at(self._local[0])
+
+    @cached_property
+    def _plane(self) -> tuple[Tensor, Tensor, Tensor]:
+        """The offset and its gradient. Past a segment's end, it is the distance to a vertex, from outside the bend."""
+        segments, (along, across) = self.segments, (part.detach() for part in self._local)
+        beyond = along - along.clamp(segments["low"], segments["high"])
+        if not beyond.any():
+            return across, -segments["sin"], segments["cos"]
+        lean = (beyond.clamp_max(0) * segments["lean_in"]).addcmul_(beyond.clamp_min(0), segments["lean_out"], value=-1)
+        across = across + torch.finfo(across.dtype).eps ** 2  # so that a point on the line has a direction too
+        offset = across.hypot(beyond).copysign_(across + lean)
+        return offset, *turned(beyond / offset, across / offset, segments["cos"], -segments["sin"])
