@@ -30,7 +30,7 @@ def case(seed: int, family: str, index: int) -> Case:
         must_fail.append(-np.inf)
     while not _proved(drawn := FAMILIES[family](rng, index % 2 == 1), must_fail, rng):
         pass
-    drawn.scene = replace(drawn.scene, name=f"{family}-{index}")
+    drawn.scene = replace(drawn.scene, name=f"{family}-{index}@{seed}")
     return drawn
 
 
