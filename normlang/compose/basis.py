@@ -2,13 +2,16 @@
 
 from functools import lru_cache
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from normlang.motion.vehicle import Vehicle
 
 KNOT_SPACING = 0.45
-"""Seconds; ten knots for each control over the default four seconds."""
+"""Seconds, on average: ten knots for each control over the default four seconds."""
+URGENCY = 1.4
+"""Knots crowd towards t = 0 by this power, because that is where a plan must act abruptly."""
 MAX_KNOTS = 24
 PATIENCE = 1.5
 """Seconds. Changes of velocity and acceleration count for the distance that they would add up to in this time."""
@@ -96,9 +99,9 @@ def _change_by(accel: Tensor, dt: float) -> Tensor:
 @lru_cache(maxsize=16)
 def _knots(steps: int, dt: float, device: torch.device) -> Tensor:
     """(K, T) piecewise linear accelerations that are orthonormal under `change`."""
-    count = min(round(steps * dt / KNOT_SPACING) + 1, steps, MAX_KNOTS)
-    place = torch.linspace(0, count - 1, steps, dtype=torch.float64, device=device)
-    hats = (1 - (place - torch.arange(count, device=device)[:, None]).abs()).clamp(min=0)
+    count = min(round(steps * dt / KNOT_SPACING) + 1, MAX_KNOTS)
+    rows = np.unique(np.round(np.linspace(0, 1, max(count, 2)) ** URGENCY * (steps - 1)))
+    hats = torch.tensor(np.array([np.interp(range(steps), rows, peak) for peak in np.eye(len(rows))]), device=device)
     changes = _change_by(hats, dt)
     knots: Tensor = torch.linalg.solve_triangular(torch.linalg.cholesky(changes @ changes.T), hats, upper=False)
     return knots

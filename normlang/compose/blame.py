@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 
 from normlang.compose.basis import pick
+from normlang.compose.guard import harm
 from normlang.compose.newton import improve
 from normlang.compose.problem import Problem
 from normlang.compose.restart import promising
@@ -23,7 +24,8 @@ def blame(problem: Problem, controls: Tensor, goal: int) -> Tensor:
     rivals = next(level.stop for level in problem.levels if goal < level.stop)
     score = problem.only(slice(rivals)).score(both)
 
-    harmed = (score.slack[:, 1] < 0) & (score.cost[:, 1] > score.cost[:, 0])
-    blocker = torch.where(harmed.any(1), harmed.long().argmax(1), UNSOLVED)
+    harmed = (harm(score) & (score.terms < 0))[:, 1]
+    blocker = torch.nn.functional.pad(torch.where(harmed, score.goal, rivals), (0, 1), value=rivals).amin(1)
+    blocker = blocker.masked_fill(blocker == rivals, UNSOLVED)
     strained = (problem.vehicle.headroom(both)[:, :, :-1] < 0.02).flatten(1).any(1)
     return torch.where(score.slack[:, 1, goal] >= 0, blocker, torch.where(strained, LIMITS, UNSOLVED))

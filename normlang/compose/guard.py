@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from normlang.compose.problem import SAFE, Problem
+from normlang.compose.problem import SAFE, Problem, Score
 
 LENGTHS = (0.0, 0.01, 0.04, 0.12, 0.3, 0.55, 0.8, 1.0)
 LEEWAY = 1e-4
@@ -26,6 +26,13 @@ class Advance:
     """(B,) the highest goal that forbade a better length, or -1."""
 
 
+def harm(score: Score) -> Tensor:
+    """(B, N, M) the terms that are worse off than in each row's first plan, and broken or too close to it."""
+    now = score.terms[:, :1]
+    floor = torch.where(now < 0, now * (1 + LEEWAY), (now - 1e-9).clamp(0, SAFE))
+    return score.terms < torch.where(score.share > 0, floor, floor.clamp(max=0))  # an objective may use all its room
+
+
 def advance(problem: Problem, controls: Tensor, move: Tensor) -> Advance:
     """Take the length of a (B, 1, T, 2) move that is best for the last level, judged by the rules' true values."""
     lengths = controls.new_tensor(LENGTHS)
@@ -34,10 +41,7 @@ def advance(problem: Problem, controls: Tensor, move: Tensor) -> Advance:
     score = problem.score(trials)
     own = problem.levels[-1]
 
-    now = score.terms[:, :1]
-    floor = torch.where(now < 0, now * (1 + LEEWAY), (now - 1e-9).clamp(0, SAFE))
-    floor = torch.where(score.share > 0, floor, floor.clamp(max=0))  # an objective may use up all its room
-    harmed = (score.terms < floor) & (score.goal < own.start)
+    harmed = harm(score) & (score.goal < own.start)
     allowed = ~harmed.any(-1)
     holding = allowed & (score.slack[..., own] >= 0).all(-1)
     allowed = torch.where(holding.any(1, keepdim=True), holding, allowed)

@@ -35,7 +35,7 @@ def contenders(problem: Problem, score: Score, level: int, alive: Tensor) -> Ten
         holding &= problem.ceilings[:, goals].isfinite().all(1, keepdim=True)
     met = holding.any(1, keepdim=True)
     if level == 0 and not objective and not met.all():
-        alive = _latest(score, goals, alive, problem)
+        alive = _latest(problem, score, alive)
     return torch.where(met, holding, _least(problem.cost(score, level), alive, TIE))
 
 
@@ -44,26 +44,39 @@ def _least(values: Tensor, alive: Tensor, tie: float = 0.0) -> Tensor:
     return alive & ((values == best) | (values <= best + tie * best.abs()))
 
 
-def _latest(score: Score, goals: slice, alive: Tensor, problem: Problem) -> Tensor:
+def doomed(problem: Problem, controls: Tensor) -> Tensor:
+    """(B,) whether (B, 1, T, 2) controls drive into a violation of the top level."""
+    top = problem.top(1)
+    return _violation(top, top.score(controls))[0][:, 0].isfinite()
+
+
+def _latest(problem: Problem, score: Score, alive: Tensor) -> Tensor:
     """Where the top level cannot hold, keep the candidates that put off its violation longest.
 
-    By energy alone the best crash is the fastest, which is soonest over. A violation that the plan starts in does not
-    count until it deepens, so a plan that works its way out of one is never held to be late.
+    By energy alone the best crash is the fastest, which is soonest over.
     """
-    own, rows = score.goal < goals.stop, problem.anchor.shape[-2] + 1
+    onset, lead, depth = _violation(problem, score)
+    latest = _least(-lead, _least(-onset, alive), 1e-6)
+    grazing = alive & (depth <= GRAZE * depth.masked_fill(~latest, torch.inf).amin(1, keepdim=True))
+    return torch.where(grazing.any(1, keepdim=True), grazing, latest)
+
+
+def _violation(problem: Problem, score: Score) -> tuple[Tensor, Tensor, Tensor]:
+    """Of the top level, each (B, N): the row at which it breaks, the slack one row before, and the greatest depth.
+
+    A violation that the plan starts in does not count until it deepens. Where none counts, the first two are infinite.
+    """
+    goals, rows = problem.levels[0].stop, problem.anchor.shape[-2] + 1
+    own = score.goal < goals
     row = (score.time[own] / problem.vehicle.dt).round().long().clamp(0, rows - 1)
     terms = score.terms[..., own]
-    slack = terms.new_full((*alive.shape, rows * goals.stop), torch.inf)
-    slack = slack.scatter_reduce(-1, (row * goals.stop + score.goal[own]).expand_as(terms), terms, "amin")
-    slack = slack.unflatten(-1, (rows, goals.stop))
-    depth = (shortfall(slack).square() @ problem.weights[goals]).sqrt()
+    slack = terms.new_full((*terms.shape[:2], rows * goals), torch.inf)
+    slack = slack.scatter_reduce(-1, (row * goals + score.goal[own]).expand_as(terms), terms, "amin")
+    slack = slack.unflatten(-1, (rows, goals))
+    depth = (shortfall(slack).square() @ problem.weights[:goals]).sqrt()
 
     deeper = depth > depth[..., :2].amax(-1, keepdim=True) * (1 + TIE)
-    onset = torch.where(deeper.any(-1), deeper.long().argmax(-1), rows)
-    at, before = (slack.take_along_dim(i[..., None, None], 2)[:, :, 0] for i in (onset % rows, onset - 1))
-    lead = torch.where((at < 0) & (onset < rows)[..., None], before, torch.inf).amin(-1)
-    latest = _least(-lead, _least(-onset.to(lead), alive), 1e-6)
-
-    worst = depth.amax(-1)
-    grazing = alive & (worst <= GRAZE * worst.masked_fill(~latest, torch.inf).amin(1, keepdim=True))
-    return torch.where(grazing.any(1, keepdim=True), grazing, latest)
+    breaks, onset = deeper.max(-1)
+    at, before = (slack.take_along_dim(i[..., None, None], 2)[:, :, 0] for i in (onset, (onset - 1).clamp(min=0)))
+    lead = torch.where((at < 0) & breaks[..., None], before, torch.inf).amin(-1)
+    return torch.where(breaks, onset.to(lead), torch.inf), lead, depth.amax(-1)

@@ -6,7 +6,7 @@ from torch import Tensor
 from normlang.compose.basis import distance, pick
 from normlang.compose.newton import improve
 from normlang.compose.problem import Problem
-from normlang.compose.ranking import contenders, nearest
+from normlang.compose.ranking import contenders, doomed, nearest
 from normlang.compose.restart import promising
 
 RETURN_ROUNDS = 4
@@ -68,7 +68,7 @@ def give_back(problem: Problem, controls: Tensor) -> Tensor:
     if problem.has_objective or not problem.goals:
         return controls
     moved = distance(problem.vehicle.drive(controls), problem.anchor, problem.vehicle.dt)[:, 0] > 0.1
-    rows = (moved & holds(problem.top(1), controls)).nonzero()[:, 0]
+    rows = (moved & ~doomed(problem, controls)).nonzero()[:, 0]
     controls = controls.clone()
     if len(rows):
         controls[rows] = improve(problem[rows].anchored(), controls[rows], RETURN_ROUNDS)

@@ -17,9 +17,8 @@ from normlang.guide.binding import Binding
 from normlang.guide.layout import Layout
 from normlang.guide.stage import Stage
 from normlang.scene.batch import SceneBatch
+from normlang.scene.plans import MAX_STEPS
 from normlang.scene.scene import Kind, Scene
-
-MAX_HORIZON = 2000
 
 
 @dataclass(frozen=True)
@@ -117,8 +116,8 @@ class Guide:
         if plans.ndim != 3 or plans.shape[2] != channels or len(plans) % scenes or not plans.numel():
             wanted = f"({'B' if scenes == 1 else f'a multiple of {scenes}'}, T, {channels})"
             raise InputError(f"plans must have the shape {wanted}, not {tuple(plans.shape)}")
-        if plans.shape[1] > MAX_HORIZON:
-            raise InputError(f"plans may have at most {MAX_HORIZON} rows, not {plans.shape[1]}")
+        if plans.shape[1] > MAX_STEPS:
+            raise InputError(f"plans may have at most {MAX_STEPS} rows, not {plans.shape[1]}")
         key = plans.shape[1], plans.device, dtype
         with self._lock:
             if key not in self._bindings:
