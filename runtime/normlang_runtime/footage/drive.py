@@ -80,7 +80,7 @@ def _positions(columns: Mapping[str, np.ndarray]) -> tuple[np.ndarray, np.ndarra
 
 
 def _files(folder: Path, names: Sequence[str]) -> list[Path]:
-    """A frame goes by its path in the folder, its file's name with or without the suffix, or the number that is."""
+    """A frame goes by its path in the folder, its file's name with or without the suffix, or that name's number."""
     images = defaultdict(list)
     for file in _visible(folder, "**/*"):
         if file.suffix.lower() in _IMAGES:
@@ -97,7 +97,8 @@ def _files(folder: Path, names: Sequence[str]) -> list[Path]:
 
 
 def _key(name: str) -> str:
-    return name.lstrip("0") if name.isdigit() else PureWindowsPath(name).as_posix()
+    number = name.removesuffix(".0")
+    return number.lstrip("0") if number.isdigit() else PureWindowsPath(name).as_posix()
 
 
 def _check_motion(track: Track) -> None:

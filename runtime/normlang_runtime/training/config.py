@@ -61,7 +61,7 @@ class OptimizerConfig:
     lr: float = 3e-4
     """AdamW's rate for everything but LoRA."""
     muon_lr: float | None = None
-    """If set, Muon trains the matrices of attention, the MLPs and the video's input and output, at a rate on AdamW's scale."""
+    """If set, Muon trains the matrices of attention, MLPs and the video's input and output. On AdamW's scale."""
     betas: tuple[float, float] = (0.9, 0.98)
     weight_decay: float = 0.0
     clip: float = 1.0

@@ -75,9 +75,10 @@ def test_a_folder_of_drives_is_read_whole(folder, tmp_path_factory):
     assert len(footage_clips(LAYOUT, root)) == 2 * len(footage_clips(LAYOUT, folder)) == 12
 
 
-def test_other_spellings_of_the_table_give_the_same_drive(folder):
+@pytest.mark.parametrize("name", ["front\\{:04}.png", "{:04}.png", "{}.0"])
+def test_other_spellings_of_the_table_give_the_same_drive(folder, name):
     clean = read_drive(folder)
-    rows = [[f"front\\{k:04}.png", t * 1000, x, y, np.degrees(h), 36] for k, t, x, y, h, _ in map(circle, range(70))]
+    rows = [[name.format(k), t * 1000, x, y, np.degrees(h), 36] for k, t, x, y, h, _ in map(circle, range(70))]
     write(folder, rows[::-1], "\ufeffMy drive\n\nFrame;Timestamp (ms);X;Y;Yaw (deg);Speed (km/h)", ";")
     drive = read_drive(folder)
     np.testing.assert_allclose(drive.track, clean.track, atol=1e-6, rtol=0)
