@@ -1,9 +1,9 @@
 """A set of rules, ready to judge plans in a batch of scenes."""
 
 import math
+import weakref
 from collections.abc import Hashable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial
 from typing import Any
 
 import torch
@@ -119,8 +119,8 @@ class Program:
 
     def _scenery(self, clock: Clock) -> Scope:
         if clock not in self._sceneries:
-            stage = self.batch.keep(clock, partial(Stage, self.batch, clock))
-            self._sceneries[clock] = Scope.of_scenes(stage, self._facts)
+            self._sceneries[clock] = scenery = Scope.of_scenes(Stage.of(self.batch, clock), self._facts)
+            weakref.finalize(self, scenery.memo.clear)
         return self._sceneries[clock]
 
     def _check(self, plans: Tensor) -> None:

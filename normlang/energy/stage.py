@@ -1,7 +1,7 @@
 """All that a batch of scenes contributes to the rules on one clock. It is worked out once, when first needed."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -38,6 +38,12 @@ def earliest(scene: Scene) -> float:
 class Stage:
     batch: SceneBatch
     clock: Clock
+    _later: dict[int, Agents] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, batch: SceneBatch, clock: Clock) -> "Stage":
+        """The stage that the batch keeps. It refers to a copy of the batch, so that no cycle holds their memory."""
+        return batch.keep(clock, lambda: cls(replace(batch), clock))
 
     @cached_property
     def times(self) -> Tensor:
@@ -68,13 +74,11 @@ class Stage:
 
     def agents_after(self, intervals: int) -> Agents:
         """The agents from the plan's last row onwards. One that is present then stays, at its last velocity."""
-
-        def work() -> Agents:
+        if intervals not in self._later:
             times = self.clock.times[-1] + TAIL_STEP * np.arange(intervals + 1)
             states, present = self.batch.traffic.at(times)
-            return Agents(self.batch, self.clock, states, present.cumsum(-1) > 0)
-
-        return self.batch.keep(("agents after", intervals), work)
+            self._later[intervals] = Agents(self.batch, self.clock, states, present.cumsum(-1) > 0)
+        return self._later[intervals]
 
     def members(self, collection: str) -> Tensor:
         """(S, K) which places of the padded agents, lights, stop signs or crosswalks belong to a collection."""
@@ -105,7 +109,7 @@ class Stage:
             table = torch.from_numpy(np.stack([states[scene].T for scene in self.batch.scenes], 1))
             return dict(zip(("x", "y", "heading", "speed"), table[:, :, None].to(self.batch.device), strict=True))
 
-        return self.batch.keep(("path", name, self.clock), work)
+        return self.batch.keep(("path", name), work)
 
     @cached_property
     def red(self) -> Tensor:

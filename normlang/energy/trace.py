@@ -39,27 +39,26 @@ class Trace:
 
 def trace(scope: Scope, rule: Rule, against: str | None) -> Trace:
     """The trace of a scope's one plan. A quantifier shows the member called `against`, if it has one."""
-    seen: set[tuple[Scope, Node]] = set()
+    rows = _visit(scope, rule.body, None if rule.objective else True, 0, against, set())
+    return Trace(tuple(scope.clock.times[scope.clock.now :].round(9).tolist()), tuple(rows))
 
-    def visit(scope: Scope, node: Node, absent: bool | None, depth: int) -> Iterator[TraceRow]:
-        """`absent` is None for a number."""
-        is_value = absent is not None or node.op in FUNCTIONS or node.op in READINGS or node.op == "count"
-        if not is_value or (scope, node) in seen or (depth and all(n.op == "const" for n in node.walk() if not n.args)):
-            return
-        seen.add((scope, node))
-        yield _row(scope, node, absent, depth)
-        if node.op in QUANTIFIERS:
-            if inner := _deciding(scope, node, against):
-                yield from visit(inner, *operands(node, True)[0], depth + 1)
-        elif absent is None or node.op in COMPARISONS:
-            for arg in node.args:
-                yield from visit(scope, arg, None, depth + 1)
-        elif node.op not in FLAGS:
-            for operand in operands(node, absent):
-                yield from visit(scope, *operand, depth + 1)
 
-    times = scope.clock.times[scope.clock.now :].round(9)
-    return Trace(tuple(times.tolist()), tuple(visit(scope, rule.body, None if rule.objective else True, 0)))
+def _visit(
+    scope: Scope, node: Node, absent: bool | None, depth: int, against: str | None, seen: set[tuple[Scope, Node]]
+) -> Iterator[TraceRow]:
+    """`absent` is None for a number. Constants, and names of things that have no value, get no row."""
+    has_value = absent is not None or node.op in (*FUNCTIONS, *READINGS, "count")
+    constant = all(part.op == "const" for part in node.walk() if not part.args)
+    if not has_value or (scope, node) in seen or (depth and constant):
+        return
+    seen.add((scope, node))
+    yield _row(scope, node, absent, depth)
+    inner = _deciding(scope, node, against) if node.op in QUANTIFIERS else scope
+    of_formulas = node.op == "count" or not (absent is None or node.op in COMPARISONS or node.op in FLAGS)
+    parts = operands(node, bool(absent)) if of_formulas else [(arg, None) for arg in node.args]
+    if inner is not None:
+        for part, part_absent in parts:
+            yield from _visit(inner, part, part_absent, depth + 1, against, seen)
 
 
 def _row(scope: Scope, node: Node, absent: bool | None, depth: int) -> TraceRow:

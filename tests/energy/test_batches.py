@@ -1,6 +1,8 @@
 """Batching, padding, culling, devices and predicted agents change no result."""
 
+import gc
 import math
+import weakref
 from dataclasses import replace
 
 import numpy as np
@@ -176,3 +178,16 @@ def test_finite_differences_of_nudged_plans_give_the_gradient():
     totals = costs + together.objectives.sum(-1)
     torch.testing.assert_close(totals[:, 0], energy.sum((1, 2)))
     torch.testing.assert_close(totals[:, 1] - totals[:, 0], (gradient * step).sum((1, 2, 3)), rtol=1e-3, atol=1e-10)
+
+
+def test_nothing_waits_for_the_garbage_collector():
+    scene, plans = busy(5), plans_for(1)
+    alive = weakref.ref(scene), weakref.ref(plans)
+    gc.disable()
+    try:
+        subject = Program(RULES, SceneBatch.of([scene]))
+        subject.verdicts(plans, FIRST), subject.measure(plans.expand(1, 2, -1, -1), FIRST), subject.trace("past", plans)
+        del scene, plans, subject
+        assert [reference() for reference in alive] == [None, None]
+    finally:
+        gc.enable()

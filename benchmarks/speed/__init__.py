@@ -1,0 +1,1 @@
+"""Speed against the alternatives, side by side, and how it scales."""
