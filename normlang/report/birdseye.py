@@ -7,6 +7,7 @@ from xml.etree.ElementTree import Element, tostring
 
 import numpy as np
 
+from normlang.motion.frames import wrap
 from normlang.report.markup import BROKEN, FAINT, GUIDED, INK, UNGUIDED, animated, svg, tag
 from normlang.report.outcome import Array, Comparison, Judged
 from normlang.report.text import signed
@@ -14,7 +15,7 @@ from normlang.scene.route import Route, path_of, states_at
 from normlang.scene.scene import Scene
 
 _WIDTH, _CAPTION, _FOOT = 960, 34, 26
-_GROUND, _ASPHALT, _AGENT, _PERSON, _GREEN = "#eef2ec", "#d5dae1", "#8b95a5", "#8a4fd3", "#1fa971"
+_GROUND, _ASPHALT, _AGENT, _PERSON, _GREEN = "#f0f4ee", "#d0d6de", "#667285", "#8a4fd3", "#1fa971"
 
 
 @dataclass(frozen=True)
@@ -30,11 +31,12 @@ class _View:
     def around(cls, plans: Array) -> "_View":
         """Fit (N, 1 + T, 4) plans that share their first row."""
         start, chord = plans[0, 0], plans[:, -1, :2].mean(0) - plans[0, 0, :2]
-        angle = math.atan2(chord[1], chord[0]) if np.hypot(*chord) > 5 else start[2]
+        turn = float(wrap(np.arctan2(chord[1], chord[0]) - start[2]))
+        angle = start[2] + (turn if np.hypot(*chord) > 5 and abs(turn) > 0.15 else 0)  # a straight road stays level
         turned = (plans[..., :2].reshape(-1, 2) - start[:2]) @ _rotation(angle)
-        low, high = turned.min(0) - (9, 7), turned.max(0) + np.array([14, 7])
-        scale = min(_WIDTH / max(high[0] - low[0], 55), 380 / (high[1] - low[1]))
-        height = max(190, scale * (high[1] - low[1]))
+        low, high = turned.min(0) - (7, 6), turned.max(0) + np.array([11, 6])
+        scale = min(_WIDTH / max(high[0] - low[0], 70), 380 / (high[1] - low[1]))
+        height = max(150, scale * (high[1] - low[1]))
         return cls(start[:2] + _rotation(angle) @ (low + high) / 2, angle, scale, round(height))
 
     def pixels(self, points: Array) -> Array:
@@ -86,7 +88,13 @@ def birdseye(plan: Comparison, others: Sequence[Comparison] = ()) -> Element:
     )
     for row, (title, colour, side, samples) in enumerate(sides):
         thin = view.path(samples, stroke=colour, opacity=0.35)
-        layers = *ground, thin, *_agents(view, plan, side, now), *_ego(view, plan, side, colour, now)
+        layers = (
+            *ground,
+            thin,
+            *_ego(view, plan, side, colour, now),
+            *_agents(view, plan, side, now),
+            *_labels(view, plan, side),
+        )
         panels.append(_caption(title, colour, side, row * pitch + _CAPTION - 10))
         panels.append(tag("svg", *layers, y=row * pitch + _CAPTION, width=_WIDTH, height=view.height))
     height = 2 * pitch + _FOOT
@@ -124,15 +132,16 @@ def _map(view: _View, scene: Scene) -> Iterator[Element]:
 
 
 def _marks(view: _View, plan: Comparison, now: int) -> Iterator[Element]:
-    """Lights, and the scene's named paths."""
+    """Lights, and the paths that the rules name."""
     for light in plan.scene.lights:
         colours = [BROKEN if any(start <= t <= end for start, end in light.red) else _GREEN for t in plan.times]
         yield animated(view.path([light.stop_line], stroke_width=4), "stroke", colours, now)
-    for name in plan.scene.paths:
+    for name in sorted({str(n.value) for rule in plan.rules.rules for n in rule.body.walk() if n.op == "path"}):
         path = path_of(plan.scene, name, plan.times)
         x, y = view.pixels(path[-1])
         yield view.path([path], stroke=INK, stroke_dasharray="2 4", opacity=0.6)
-        yield tag("circle", tag("title", name), cx=x, cy=y, r=3, fill="none", stroke=INK, opacity=0.6)
+        yield tag("path", d=f"M{x:.1f} {y:.1f}v{2 * view.scale:.1f}", stroke=INK)
+        yield tag("text", name, x=x, y=y + 2 * view.scale + 13, fill=INK, font_size=12, text_anchor="middle")
 
 
 def _agents(view: _View, plan: Comparison, side: Judged, now: int) -> Iterator[Element]:
@@ -150,21 +159,26 @@ def _agents(view: _View, plan: Comparison, side: Judged, now: int) -> Iterator[E
 
 
 def _ego(view: _View, plan: Comparison, side: Judged, colour: str, now: int) -> Iterator[Element]:
-    ego, labelled = plan.scene.ego, np.full(2, np.inf)
+    size = plan.scene.ego.length, plan.scene.ego.width
     yield view.path([side.states], stroke=colour, stroke_width=3, stroke_linecap="round", stroke_linejoin="round")
-    for row in reversed(np.flatnonzero(np.isclose(plan.times, plan.times.round()))):
-        state = side.states[row]
-        yield view.box(
-            ego.length, ego.width, transform=view.place(state), fill=colour, fill_opacity=0.14, stroke=colour
-        )
-        if np.hypot(*(view.pixels(state) - labelled)) > 28:
-            x, y = labelled = view.pixels(state)
-            text = f"{plan.times[row]:.0f} s"
-            yield tag(
-                "text", text, x=x, y=y - ego.width * view.scale / 2 - 6, fill=INK, font_size=12, text_anchor="middle"
-            )
-    car = view.box(ego.length, ego.width, tag("title", "ego"), fill=colour, fill_opacity=0.9, stroke="#fff")
+    for state in side.states[_seconds(plan)]:
+        yield view.box(*size, transform=view.place(state), fill=colour, fill_opacity=0.14, stroke=colour)
+    car = view.box(*size, tag("title", "ego"), fill=colour, fill_opacity=0.9, stroke="#fff")
     yield animated(car, "transform", [view.place(state) for state in side.states], now)
+
+
+def _seconds(plan: Comparison) -> list[int]:
+    """The rows that fall on whole seconds."""
+    return [row for row, time in enumerate(plan.times) if math.isclose(time, round(time))]
+
+
+def _labels(view: _View, plan: Comparison, side: Judged) -> Iterator[Element]:
+    """The time above each outline. Where they would crowd, the later one stays."""
+    last, lift = np.full(2, np.inf), plan.scene.ego.width * view.scale / 2 + 6
+    for row in reversed(_seconds(plan)):
+        if np.hypot(*(view.pixels(side.states[row]) - last)) > 28:
+            x, y = last = view.pixels(side.states[row])
+            yield tag("text", f"{plan.times[row]:.0f} s", x=x, y=y - lift, fill=INK, font_size=12, text_anchor="middle")
 
 
 def _caption(title: str, colour: str, side: Judged, y: float) -> Element:

@@ -16,11 +16,12 @@ _LEFT, _RIGHT, _TOP, _BOTTOM = 42, 304, 30, 156
 def charts(plan: Comparison, now: int) -> Iterator[Element]:
     """The speed, then each rule that has a margin worth drawing."""
     yield _chart("speed", "m/s", plan.times, plan.unguided.states[:, 3], plan.guided.states[:, 3], now)
-    for name, verdict in plan.guided.verdicts.items():
-        before, after = (np.insert(side.margins[name], 0, np.inf) for side in (plan.unguided, plan.guided))
-        if verdict.holds is not None and min(before.min(), after.min()) < np.inf:
-            unit = verdict.unit or plan.unguided.verdicts[name].unit
-            yield _chart(name, "margin" if unit in ("", "1") else f"margin, {unit}", plan.times, before, after, now)
+    for rule in plan.rules.rules:
+        before, after = (np.insert(side.margins[rule.name], 0, np.inf) for side in (plan.unguided, plan.guided))
+        if not rule.objective and min(before.min(), after.min()) < np.inf:
+            units = {comparison.unit for comparison in rule.body.comparisons()} - {"", "1"}
+            label = ", ".join(["margin", *(units if len(units) < 2 else ["SI units"])])
+            yield _chart(rule.name, label, plan.times, before, after, now)
 
 
 def _ticks(values: Array) -> Array:

@@ -44,6 +44,7 @@ class Step:
 class Comparison:
     label: str
     scene: Scene
+    rules: RuleSet
     times: Array
     """(1 + T,), from 0."""
     unguided: Judged
@@ -88,7 +89,16 @@ class Outcome:
         guided = list(judge(solution.plans, solution.verdicts))
         times = np.arange(1.0 + solution.plans.shape[1]) * guide.layout.dt
         plans = tuple(
-            Comparison(label, scenes[i], times, unguided[i], guided[i], solution.origins[i], _steps(solution, i))
+            Comparison(
+                label,
+                scenes[i],
+                solution.rules,
+                times,
+                unguided[i],
+                guided[i],
+                solution.origins[i],
+                _steps(solution, i),
+            )
             for i, label in enumerate(labels)
         )
         return cls(solution.rules, plans, tuple(_reigns(solution)), tuple(solution.notes))

@@ -3,7 +3,6 @@
 function seek(video, time) {
   const times = JSON.parse(video.dataset.times);
   const frame = Math.max(0, times.findLastIndex((t) => t <= time + 1e-6));
-  video.pause();
   if (video.duration) video.currentTime = ((frame + 0.5) / times.length) * video.duration;
 }
 

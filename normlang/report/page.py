@@ -31,7 +31,7 @@ def sampled(outcome: Outcome, settings: Mapping[str, object], videos: Videos | N
     plans = outcome.plans
     return _page(
         plans[0].scene.name,
-        " · ".join([outcome.rules.source, *(f"{k} {v}" for k, v in settings.items() if v is not None)]),
+        " · ".join([Path(outcome.rules.source).name, *(f"{name} {value}" for name, value in settings.items())]),
         outcome,
         *_tabs(plans[:_MAX_DRAWN]),
         *(_article(plan, plans, None if i else videos) for i, plan in enumerate(plans[:_MAX_DRAWN])),
@@ -92,7 +92,7 @@ def _article(plan: Comparison, others: Sequence[Comparison], videos: Videos | No
         tag("div", tag("button", "Play"), slider, tag("output", class_="now"), class_="clock"),
         birdseye(plan, others),
         *([_section("What the model imagines", tag("div", *_videos(videos), class_="videos"))] if videos else []),
-        _table(tables.compared(f"Verdicts (plan: {plan.origin})", plan)),
+        _table(tables.compared(f"Verdicts (the plan's origin: {plan.origin})", plan)),
         tag("h2", "Speed and margins over time: ", *legend),
         tag("div", *charts(plan, now), class_="charts"),
         _table(tables.steps(plan)),
@@ -103,7 +103,7 @@ def _videos(videos: Videos) -> Iterator[Element]:
     span = f"{videos.times[0]:.2g} to {videos.times[-1]:.2g} s"
     for side, path in (("unguided", videos.unguided), ("guided", videos.guided)):
         source = "data:video/mp4;base64," + base64.b64encode(path.read_bytes()).decode()
-        video = tag("video", src=source, data_times=json.dumps(videos.times), controls="", loop="", muted="")
+        video = tag("video", src=source, data_times=json.dumps(videos.times))
         yield tag("figure", tag("figcaption", f"{side.capitalize()}, {span}", class_=side), video)
 
 

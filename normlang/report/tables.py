@@ -9,7 +9,7 @@ import numpy as np
 
 from normlang.energy.verdicts import Verdict
 from normlang.report.findings import Findings
-from normlang.report.outcome import Comparison, Outcome
+from normlang.report.outcome import Comparison, Outcome, Step
 from normlang.report.text import listed, signed
 
 Tone = Literal["plain", "good", "bad", "quiet"]
@@ -55,13 +55,13 @@ def matrix(title: str, columns: Mapping[str, Mapping[str, Verdict]]) -> Table:
 
 
 def steps(plan: Comparison) -> Table:
+    """A row for each run of like steps, and a column for each rule that took part."""
+    names = list(dict.fromkeys(name for step in plan.steps for name in (*step.pushed, *step.overridden)))
     rows = []
-    for (pushed, overridden), group in groupby(plan.steps, key=lambda step: (step.pushed, step.overridden)):
+    for cells, group in groupby(plan.steps, key=lambda step: [_role(step, name) for name in names]):
         indices = [step.index for step in group]
-        losers = listed(f"{loser} by {winner}" for loser, winner in overridden.items())
-        cells = Cell(listed(pushed), "plain" if pushed else "quiet"), Cell(losers, "plain" if overridden else "quiet")
         rows.append([_span(indices[0], indices[-1]), *cells])
-    return Table("Which rule pushed, and which was overridden", ["steps", "pushed", "overridden"], rows)
+    return Table("Which rule pushed, and which was overridden", ["steps", *names], rows if names else [], keys=1)
 
 
 def reigns(outcome: Outcome) -> Table:
@@ -102,6 +102,12 @@ def rehearsed(outcome: Outcome) -> list[Table]:
         Table("Coverage", ["finding", "rules"], coverage),
         Table("Conflicts", ["won", "gave way", "on", "left broken on"], conflicts),
     ]
+
+
+def _role(step: Step, name: str) -> Cell:
+    if name not in step.overridden:
+        return Cell("pushed" if name in step.pushed else "", "good")
+    return Cell(f"{'pushed, but ' if name in step.pushed else ''}overridden by {step.overridden[name]}", "quiet")
 
 
 def _change(plan: Comparison) -> list[Cell]:

@@ -39,8 +39,7 @@ def conclude(outcome: Outcome, out: Path | None) -> None:
     for note in outcome.notes:
         _echo(click.style(printable(note), fg="yellow"))
     _echo(click.style(printable(outcome.summary), fg="red" if outcome.top_level_broken else None))
-    if out:
-        _echo(printable(f"Wrote {out / 'report.html'}"))
+    _echo(printable(f"Wrote {out / 'report.html'}") if out else "For pictures, add --out DIR.")
 
 
 @contextmanager

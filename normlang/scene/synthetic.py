@@ -15,7 +15,7 @@ from normlang.scene.route import route_of
 from normlang.scene.scene import SIZES, Agent, Brake, Crosswalk, Ego, Kind, Lane, Light, Scene, StopSign
 
 _LANE_WIDTH, _TOWN_LIMIT, _TOWN_SPEED = 3.5, 50 / 3.6, 12.0
-_EGO_SPEED = Node("field", (Node("ego"),), "speed")
+_EGO_SPEED = Node("field", (Node("ego"),), "speed", "m/s")
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ def situations(rules: RuleSet) -> dict[str, tuple[Scene, Manoeuvre]]:
         ),
         "running a stop sign": ({"stop_signs"}, replace(road("stop sign"), stop_signs=(StopSign("sign", across),))),
     }
-    mentioned = {node.value[1] for node in nodes if node.op == "var" and isinstance(node.value, tuple)}
+    mentioned = {node.binder[1] for node in nodes if node.op == "var"}
     return found | {name: (scene, Manoeuvre()) for name, (kinds, scene) in hazards.items() if kinds & mentioned}
 
 
@@ -126,20 +126,10 @@ def _speed_range(rules: RuleSet) -> tuple[float, float]:
     low, high = 0.0, np.inf
     for rule in sorted(rules.rules, key=lambda rule: rules.levels.index(rule.level)):
         for greater, lesser in _invariants(rule.body):
-            if (
-                greater == _EGO_SPEED
-                and isinstance(lesser.value, float)
-                and lesser.op == "const"
-                and lesser.value <= high
-            ):
-                low = max(low, lesser.value)
-            if (
-                lesser == _EGO_SPEED
-                and isinstance(greater.value, float)
-                and greater.op == "const"
-                and greater.value >= low
-            ):
-                high = min(high, greater.value)
+            if (greater, lesser.op) == (_EGO_SPEED, "const") and lesser.number <= high:
+                low = max(low, lesser.number)
+            if (greater.op, lesser) == ("const", _EGO_SPEED) and greater.number >= low:
+                high = min(high, greater.number)
     limit = high if high < np.inf else max(_TOWN_LIMIT, 1.25 * low)
     return min(1.05 * low, (low + limit) / 2), limit
 
@@ -148,6 +138,6 @@ def _invariants(node: Node) -> Iterator[tuple[Node, ...]]:
     """The comparisons that must hold from the start, whatever the scene."""
     if node.op in ("ge", "gt"):
         yield node.args
-    elif node.op == "and" or (node.op == "always" and isinstance(node.value, tuple) and node.value[0] == 0):
+    elif node.op == "and" or (node.op == "always" and node.window[0] == 0):
         for operand in node.args:
             yield from _invariants(operand)

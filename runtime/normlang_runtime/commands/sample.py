@@ -3,12 +3,15 @@
 import math
 import re
 import sys
+import warnings
 from pathlib import Path
 from typing import Any
 
 import click
 
-from normlang.analysis.load import load
+from normlang.analysis.load import load, override
+from normlang.analysis.modules import is_let
+from normlang.analysis.rules import RuleSet
 from normlang.cli.options import at_option, ego_option, format_option, load_rules, scene_option, set_option
 from normlang.cli.watch import rerun_on_save
 
@@ -39,21 +42,28 @@ def _finite(_context: click.Context, _parameter: click.Parameter, value: float |
     return value
 
 
+def _swapped(path: str, overrides: dict[str, str]) -> RuleSet:
+    """A file of `--swap-at` takes the `--set` values that it has a `let` for."""
+    rules = load(path)
+    names = rules.project.root.names if rules.project else {}
+    return override(rules, {name: value for name, value in overrides.items() if is_let(names.get(name))})
+
+
 @click.command("sample")
 @click.argument("rule_file", metavar="RULES")
 @scene_option
 @click.option(
     "--out", type=click.Path(path_type=Path), metavar="DIR", default="out", help="For the files.  [default: out]"
 )
-@click.option("--seed", type=click.IntRange(0, 2**63), default=0, metavar="N", help="Of the noise.  [default: 0]")
+@click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, metavar="N", help="Of the noise.  [default: 0]")
 @click.option("--samples", type=click.IntRange(1, 4096), default=1, metavar="N", help="Plans per scene.  [default: 1]")
 @click.option("--steps", type=click.IntRange(1, 10_000), metavar="N", help="Denoising steps; by default the model's.")
 @click.option("--model", metavar="DIR", help="A trained model in place of the packaged one.")
-@click.option("--video/--no-video", default=True, help="Without it, sample the plan alone.")
+@click.option("--no-video", "video", flag_value=False, default=True, help="Sample the plan alone.")
 @click.option("--watch", is_flag=True, help="Apply each save of the rules at once, and sample again when idle.")
 @click.option("--swap-at", multiple=True, metavar="STEP:RULES", callback=_swaps, help="Other rules from a step on.")
 @click.option(
-    "--method", type=click.Choice(["priority", "paper", "sum", "none"]), default="priority", help="How to steer."
+    "--method", type=click.Choice(["priority", "paper", "sum", "none"]), default="priority", help="[default: priority]"
 )
 @click.option("--order", type=click.Choice(["plan-first", "joint"]), help="Of plan and video; by default the model's.")
 @click.option("--cfg", type=float, callback=_finite, help="Classifier-free guidance scale; by default the model's.")
@@ -81,8 +91,10 @@ def command(
     Writes plan.csv, unguided.csv, plan.svg, report.json, report.html, video.mp4 and unguided.mp4. Exits with 1 if a
     rule of the top level is broken. Given a folder of scenes, prints one line of JSON for each.
     """
+    if settings["method"] not in ("paper", "sum") and (settings["strength"], settings["clip"]) != (None, None):
+        warnings.warn("--lambda and --clip act only with --method paper or sum", stacklevel=1)
     rules = load_rules(rule_file, overrides)
-    swaps = {step: load(path, overrides) for step, path in swap_at.items()}
+    swaps = {step: _swapped(path, overrides) for step, path in swap_at.items()}
 
     from normlang.cli.folders import print_lines, scenes_in
     from normlang.report import documents, tables, terminal

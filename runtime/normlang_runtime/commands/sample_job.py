@@ -59,6 +59,7 @@ class Job:
 
     def run(self, guide: Guide, out: Path, progress: Progress | None = None) -> Outcome:
         """Sample one scene and write its files. Each run starts from the seed, so a scene's result is its own."""
+        out.mkdir(parents=True, exist_ok=True)  # so that a folder that cannot be made costs no sampling
         result = sample(
             self.model,
             guide,
