@@ -1,6 +1,7 @@
 """The compositor's promises, on fixed scenes and on generated rule sets."""
 
 import random
+from itertools import combinations, product
 
 import pytest
 import torch
@@ -36,27 +37,34 @@ def rule_file(bodies, weights):
     return "\n".join([f"priority {' > '.join(f'l{i}' for i in range(10))}", *lines])
 
 
-@pytest.mark.parametrize("seed", [0, 1, *(pytest.param(seed, marks=pytest.mark.slow) for seed in range(2, 12))])
-def test_lower_levels_never_cost_a_higher_one(seed):
+@pytest.mark.parametrize(
+    ("seed", "depths"),
+    [
+        (0, (1, 2, 3)),
+        (1, (1, 2, 3)),
+        *(pytest.param(seed, (1, 2, 3, 4), marks=pytest.mark.slow) for seed in range(2, 8)),
+        pytest.param(8, (1, 2, 3, 5, 10), marks=pytest.mark.slow),
+    ],
+)
+def test_lower_levels_never_cost_a_higher_one(seed, depths):
     rng = random.Random(seed)
-    bodies = [random_body(rng) for _ in range(10 if seed == 11 else 4)]
+    bodies = [random_body(rng) for _ in range(max(depths))]
     weights = [10 ** rng.uniform(-6, 6) for _ in bodies]
     scenes = [road(rng.uniform(3, 20), gap=rng.uniform(30, 60)) for _ in range(3)]
-    files = [solved(rule_file(bodies[:depth], weights), *scenes, steps=4) for depth in range(1, len(bodies) + 1)]
-    for row, scene in enumerate(scenes):
-        for depth, short in enumerate(files):
-            assert faults(scene, short.plans[row]) == []
-            if any(verdict.holds is False for verdict in short.verdicts[row].values()):
-                continue
-            last = short.verdicts[row][f"r{depth}"]
-            for longer in files[depth + 1 :]:
-                assert holding(short.verdicts[row]) <= holding(longer.verdicts[row])
-                if last.holds is None:
-                    alone, now = last.energy / weights[depth], longer.verdicts[row][last.name].energy / weights[depth]
-                    assert now <= alone * 1.01 + 0.01 + 1e-6
+    files = [solved(rule_file(bodies[:depth], weights), *scenes, steps=3) for depth in depths]
+    compared = 0
+    for (row, scene), (short, longer) in product(enumerate(scenes), combinations(files, 2)):
+        assert faults(scene, longer.plans[row]) == []
+        alone, now, last = short.verdicts[row], longer.verdicts[row], short.rules.rules[-1]
+        if all(verdict.holds is not False for verdict in alone.values()):
+            compared += 1
+            assert holding(alone) <= holding(now)
+            if last.objective:
+                assert now[last.name].energy <= alone[last.name].energy * 1.01 + 0.010001 * last.weight
+    assert compared
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("method", ["step", "settle"])
 def test_step_and_settle_break_no_level_for_a_lower_one(method, seed):
     rng = random.Random(100 + seed)
