@@ -1,0 +1,1 @@
+"""The paper's counterfactual experiment: does the video follow a steered plan?"""

@@ -1,0 +1,99 @@
+"""Sample each clip with and without a rule, from the same noise, and watch the videos."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from normlang.analysis.load import parse
+from normlang.guide.guide import Guide
+from normlang.guide.layout import Layout as PlanLayout
+from normlang.scene.route import path_of
+from normlang.scene.scene import Scene
+from normlang_runtime.model.clip import Layout
+from normlang_runtime.model.world_model import WorldModel
+from normlang_runtime.probe.motion import Video, dead_reckon, odometry, optical_flow
+from normlang_runtime.probe.trials import MANOEUVRES, RULES, Manoeuvre
+from normlang_runtime.sampling import Progress, sample
+from normlang_runtime.world.camera import plan_poses, render_along, render_past
+from normlang_runtime.world.lens import Floats, Lens
+
+
+@dataclass(frozen=True)
+class Rollouts:
+    """One plan and video for each of N clips. Poses are x, y and heading at the F future frames."""
+
+    plans: Floats
+    """(N, T, 4)"""
+    videos: NDArray[np.uint8]
+    """(N, F, H, W, 3)"""
+    planned: Floats
+    """(N, F, 3) poses, according to the plan."""
+    seen: Floats
+    """(N, F, 3) poses, according to visual odometry on the video."""
+    seen_if_rendered: Floats
+    """(N, F, 3) the same on the renderer's view along the plan, which shows the odometry's own error."""
+    flow: Floats
+    """(N, F) into each frame, in pixels."""
+    psnr: Floats
+    """(N,) against the renderer's view along the plan, in dB."""
+    still_psnr: Floats
+    """(N,) the same for a video that repeats the last past frame."""
+
+
+@dataclass(frozen=True)
+class Experiment:
+    layout: Layout
+    scenes: Sequence[Scene]
+    unguided: Rollouts
+    guided: dict[Manoeuvre, Rollouts]
+
+    @property
+    def plan_times(self) -> Floats:
+        return self.layout.dt * np.arange(1, self.layout.horizon + 1)
+
+    def targets(self, manoeuvre: Manoeuvre) -> Floats:
+        """(N, T, 4)"""
+        return np.stack([path_of(scene, manoeuvre, self.plan_times) for scene in self.scenes])
+
+    def off_target(self, manoeuvre: Manoeuvre, rollouts: Rollouts) -> Floats:
+        """(N, T) metres from the manoeuvre's path."""
+        return np.asarray(np.linalg.norm((rollouts.plans - self.targets(manoeuvre))[..., :2], axis=-1))
+
+
+def run_experiment(
+    model: WorldModel, scenes: Sequence[Scene], *, seed: int = 0, progress: Progress | None = None, **settings: Any
+) -> Experiment:
+    """`scenes` come from `unseen_scenes`, and `settings` go to `sample`."""
+    layout, guided = model.config.layout, {}
+    for done, manoeuvre in enumerate(MANOEUVRES):
+        if progress:
+            progress(manoeuvre, done, len(MANOEUVRES))
+        guide = Guide(parse(RULES[manoeuvre]), list(scenes), PlanLayout(dt=model.dt))
+        result = sample(model, guide, generator=torch.Generator().manual_seed(seed), **settings)
+        guided[manoeuvre] = watch(scenes, result.plans, result.video, layout)
+    return Experiment(layout, scenes, watch(scenes, result.unguided, result.unguided_video, layout), guided)
+
+
+def watch(scenes: Sequence[Scene], plans: Tensor, videos: Tensor | None, layout: Layout) -> Rollouts:
+    """Measure videos (N, F, H, W, 3) against plans (N, T, 4), in scenes whose ego starts at the origin."""
+    assert videos is not None
+    clips = zip(scenes, plans.cpu().numpy(), videos.cpu().numpy(), strict=True)
+    return Rollouts(*map(np.stack, zip(*(_watch_one(*clip, layout) for clip in clips), strict=True)))
+
+
+def _watch_one(scene: Scene, plan: Floats, video: Video, layout: Layout) -> tuple[Any, ...]:
+    present, truth = render_past(scene, layout)[-1:].numpy(), render_along(scene, plan, layout).numpy()
+    times, lens = np.array([layout.past_times[-1], *layout.frame_times]), Lens.rendered(layout.height, layout.width)
+    seen = (dead_reckon(odometry(np.concatenate([present, frames]), times, lens)) for frames in (video, truth))
+    flow = optical_flow(np.concatenate([present, video]))
+    return plan, video, plan_poses(scene.ego, plan, layout), *seen, flow, _psnr(video, truth), _psnr(present, truth)
+
+
+def _psnr(video: Video, truth: Video) -> float:
+    rounding = 1 / 12  # keeps identical videos finite
+    return float(10 * np.log10(255**2 / max(np.mean((video.astype(float) - truth) ** 2), rounding)))
