@@ -103,9 +103,11 @@ def _under_limit(case: Case, drive: Drive) -> bool:
 
 
 def _runs_red(case: Case, drive: Drive, along: Array, times: Array) -> bool:
-    """Whether the front bumper passes a stop line while its light is red."""
+    """Whether the front bumper passes a stop line while its light is red, or ends too fast to stop short of one."""
+    reached = np.interp(times, drive.times, along)
+    reached[-1] += drive.speeds(times[-1]) ** 2 / (2 * case.scene.ego.limits.braking)
     for stop, red in case.stop_lines:
-        past = np.interp(times, drive.times, along) > stop + TOLERANCE
+        past = reached > stop + TOLERANCE
         if past.any() and any(start <= times[past.argmax()] <= end for start, end in red):
             return True
     return False

@@ -8,9 +8,9 @@ from benchmarks.precedence.judge import judge
 from benchmarks.precedence.methods import Method, Settings
 
 GRID: dict[str, tuple[float, ...]] = {
-    "strength": (1, 0.1, 10, 100),
-    "drivable": (0, 1),
-    "clip": (2, 0.5, 8),
+    "strength": (40, 4, 400, 4000),
+    "drivable": (1, 0),
+    "clip": (2, 0.5, 8, 100),
     "last": (0.05, 0),
     "first": (0.8, 1),
     "road": (1, 0.1, 10),

@@ -129,9 +129,10 @@ def _lawful(case: Case, drives: Array) -> NDArray[np.bool_]:
         fine &= s[:, -1] - case.start[0] >= MOVE_OFF + ROOM
     if case.norms.traffic:
         fine &= speed.max(1) <= (case.speed_limit or np.inf)
+        s = np.c_[s[:, :-1], s[:, -1] + speed[:, -1] ** 2 / (2 * case.scene.ego.limits.braking)]
         for stop, red in case.stop_lines:
             for start, end in red:
-                fine &= ~((s + ROOM > stop) & (start <= _TIMES) & (end + DT >= _TIMES)).any(1)
+                fine &= ~((s + ROOM > stop) & (start <= _TIMES) & (end + 2 * DT >= _TIMES)).any(1)
     return fine
 
 

@@ -84,6 +84,12 @@ def test_the_bumper_reaches_the_line_after_2_s(red, lawful):
     assert ("traffic" not in judge(road_case(10, lights=(light,)), straight(10)).broken) == lawful
 
 
+@pytest.mark.parametrize(("gap", "lawful"), [(17, True), (15, False)])
+def test_a_plan_must_end_able_to_stop_for_a_red_light(gap, lawful):
+    light = Light("light", np.array([[66.25 + gap, -2], [66.25 + gap, 2]]), ((0, 9),))
+    assert ("traffic" not in judge(road_case(16, lights=(light,)), straight(16)).broken) == lawful
+
+
 def test_the_speed_channel_cannot_hide_speeding():
     plan = straight(10, 1)
     plan[:, 3] = 10
