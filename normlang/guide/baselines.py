@@ -21,12 +21,12 @@ class Descent:
     @torch.inference_mode(False)
     def __call__(self, binding: Binding, clean: Tensor, t: float | None, velocity: Tensor | None) -> Push:
         stage = binding.stage
-        owners, local = stage.owners(clean), stage.decode(clean.detach())
+        local, owners = stage.decode(clean.detach())
         direction, energies = self._direction(binding, local, owners)
         shift = self.schedule.strength * direction
         if not self._tested and shift.any():
             self._test(direction, self._direction(binding, local - shift, owners)[0])
-        steered = stage.layout.encode((local - shift)[:, 0], stage.batch.origin[owners], clean.detach())
+        steered = stage.converter.encode((local - shift)[:, 0], clean)
         if self.schedule.clip is not None and t is not None and velocity is not None:
             longest = self.schedule.clip * t * velocity.norm(dim=(1, 2), keepdim=True)
             asked = (steered - clean).norm(dim=(1, 2), keepdim=True)

@@ -14,6 +14,7 @@ from normlang.compose.settle import close, wanting
 from normlang.compose.step import step
 from normlang.energy import Program
 from normlang.energy.verdicts import Verdict, tolerance
+from normlang.errors import InputError
 from normlang.guide.stage import Stage
 from normlang.terms import Measure
 
@@ -39,9 +40,12 @@ class Binding:
 
     def pose(self, plans: Tensor) -> tuple[Problem, Tensor]:
         """The problem of changing these plans least, and the drivable controls that it starts from."""
-        owners = self.stage.owners(plans)
+        local, owners = self.stage.decode(plans.detach())
+        if not local.isfinite().all():
+            plan, _, row, _ = (~local.isfinite()).nonzero()[0].tolist()
+            raise InputError(f"plan {plan} holds NaN or infinity at step {row + 1}")
         vehicle = self.stage.vehicle[owners]
-        controls = fit(vehicle, self.stage.decode(plans.detach()))
+        controls = fit(vehicle, local)
         ceilings = controls.new_full((len(plans), len(self.goals)), torch.inf)
         return Problem(
             self.goals, self._measure, self.stage.manoeuvres, vehicle, owners, vehicle.drive(controls), ceilings
@@ -72,7 +76,7 @@ class Binding:
         return self.stage.encode(controls, plans), origins
 
     def check(self, plans: Tensor) -> list[dict[str, Verdict]]:
-        return self.program.verdicts(self.stage.decode(plans.detach()), self.stage.owners(plans))
+        return self.program.verdicts(*self.stage.decode(plans.detach()))
 
     def explain(self, plans: Tensor) -> list[dict[str, Verdict]]:
         """Verdicts that also say what blocked each broken rule."""
@@ -96,8 +100,8 @@ class Binding:
         if indices not in self._programs:
             chosen = replace(self.rules, rules=tuple(self.rules.rules[index] for index in indices))
             self._programs[indices] = Program(chosen, self.stage.batch)
-        program, layout = self._programs[indices], self.stage.layout
-        return lambda plans, scenes: program.measure(layout.seen(plans), scenes)
+        program, converter = self._programs[indices], self.stage.converter
+        return lambda plans, scenes: program.measure(converter.seen(plans), scenes)
 
 
 def _goals(rules: RuleSet) -> tuple[Goal, ...]:

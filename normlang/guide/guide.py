@@ -65,9 +65,8 @@ class Guide:
     def energy(self, plans: Tensor) -> Tensor:
         """(B, rules) weighted energies, in the file's order. Differentiable, so they can be a training loss."""
         binding = self.bind(plans, torch.promote_types(plans.dtype, torch.float32))
-        tracked = torch.is_grad_enabled()
-        with torch.inference_mode(False), torch.set_grad_enabled(tracked):
-            return binding.program.energy(binding.stage.decode(plans), binding.stage.owners(plans))[:, 0]
+        with torch.autocast(plans.device.type, enabled=False):
+            return binding.program.energy(*binding.stage.decode(plans))[:, 0]
 
     @torch.inference_mode(False)
     def check(self, plans: Tensor) -> list[dict[str, Verdict]]:
@@ -79,13 +78,13 @@ class Guide:
         """(B, rules, T) each rule's margin at each row, under the rules in force or the given ones."""
         binding = self.bind(plans)
         binding = binding if rules is None or rules is binding.rules else Binding(rules, binding.stage)
-        return binding.program.timeline(binding.stage.decode(plans.detach()), binding.stage.owners(plans))[:, 0]
+        return binding.program.timeline(*binding.stage.decode(plans.detach()))[:, 0]
 
     @torch.inference_mode(False)
     def trace(self, plans: Tensor, rule: str) -> list[Trace]:
         """For each plan, every subformula of a rule over time."""
         binding = self.bind(plans)
-        local, owners = binding.stage.decode(plans.detach()), binding.stage.owners(plans).tolist()
+        local, owners = binding.stage.decode(plans.detach())
         return [binding.program.trace(rule, plan[0], scene) for plan, scene in zip(local, owners, strict=True)]
 
     def step(self, plans: Tensor) -> Tensor:
@@ -109,7 +108,6 @@ class Guide:
         with self._lock:
             self.swap(override(self._rules, values))
 
-    @torch.inference_mode(False)
     def bind(self, plans: Tensor, dtype: torch.dtype = torch.float64) -> Binding:
         """The rules now in force, made ready for plans like these. A later swap does not change what is returned."""
         scenes, channels = len(self.scenes), len(self.layout.channels)
@@ -119,7 +117,9 @@ class Guide:
         if plans.shape[1] > MAX_STEPS:
             raise InputError(f"plans may have at most {MAX_STEPS} rows, not {plans.shape[1]}")
         key = plans.shape[1], plans.device, dtype
-        with self._lock:
+        if known := self._bindings.get(key):
+            return known
+        with self._lock, torch.inference_mode(False):
             if key not in self._bindings:
                 batch = SceneBatch.of(self.scenes, dt=self.layout.dt, horizon=key[0], device=key[1], dtype=dtype)
                 batch = batch.with_agents(**vars(self._agents)) if self._agents else batch

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from normlang.compose.manoeuvres import manoeuvres
-from normlang.errors import InputError
+from normlang.guide.conversion import Converter
 from normlang.guide.layout import Layout
 from normlang.motion.frames import wrap
 from normlang.motion.vehicle import Vehicle
@@ -19,22 +19,21 @@ class Stage:
     batch: SceneBatch
     layout: Layout
 
+    @cached_property
+    def converter(self) -> Converter:
+        return Converter(self.layout, self.batch.origin, self.batch.dtype)
+
     def owners(self, plans: Tensor) -> Tensor:
         """(B,) the scene of each plan: every scene has an equal run of consecutive plans."""
-        count = len(self.batch.scenes)
-        return torch.arange(count, device=plans.device).repeat_interleave(len(plans) // count)
+        return torch.arange(len(plans), device=plans.device) // (len(plans) // len(self.batch.scenes))
 
-    def decode(self, plans: Tensor) -> Tensor:
-        """(B, T, channels) in the user's layout, as (B, 1, T, 4) around each ego."""
-        if not plans.isfinite().all():
-            plan, row, _ = (~plans.isfinite()).nonzero()[0].tolist()
-            raise InputError(f"plan {plan} is not finite at step {row + 1} (t = {(row + 1) * self.layout.dt:g} s)")
-        return self.layout.decode(plans, self.batch.origin[self.owners(plans)])[:, None].to(self.batch.dtype)
+    def decode(self, plans: Tensor) -> tuple[Tensor, Tensor]:
+        """(B, T, channels) in the user's layout, as (B, 1, T, 4) around each ego, and their `owners`."""
+        return self.converter.decode(plans)[:, None], self.owners(plans)
 
     def encode(self, controls: Tensor, like: Tensor) -> Tensor:
         """The plans that (B, 1, T, 2) controls drive, in the user's layout."""
-        owners = self.owners(like)
-        return self.layout.encode(self.vehicle[owners].drive(controls)[:, 0], self.batch.origin[owners], like.detach())
+        return self.converter.encode(self.vehicle[self.owners(like)].drive(controls)[:, 0], like)
 
     def manoeuvres(self, owners: Tensor) -> Tensor:
         """(B, N, T, 2) controls of the manoeuvres, along the route if the ego faces its way."""

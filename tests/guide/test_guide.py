@@ -19,6 +19,13 @@ def test_energy_and_verdict_of_the_manual():
     assert guide.check(plans)[0]["limit"].margin == pytest.approx(50 / 3.6 - 15)
 
 
+def test_energy_keeps_its_precision_under_autocast():
+    guide, plans = Guide(parse("comfort: limit_accel(braking=1 m/s^2)"), road(15)), cruise(road(15)).float()
+    plans[..., 3] -= 2 * TIMES
+    with torch.autocast("cpu", torch.bfloat16):
+        assert guide.energy(plans).item() == pytest.approx(1, rel=1e-4)
+
+
 def test_energy_is_a_training_loss():
     scene = road(15, gap=40)
     guide, braking = Guide(STOP, scene), torch.zeros((), dtype=torch.float64, requires_grad=True)
@@ -65,7 +72,8 @@ def moved(x, y, turn):
 
 def test_utm_coordinates_give_the_same_plan():
     home, away = moved(0, 0, 0), moved(500_000, 4_000_000, 3.1)
-    near, far = (Guide(STOP, scene).settle(cruise(scene))[0] for scene in (home, away))
+    wrapped = cruise(away) - torch.tensor([0, 0, 2 * math.pi, 0], dtype=torch.float64)
+    near, far = Guide(STOP, home).settle(cruise(home))[0], Guide(STOP, away).settle(wrapped)[0]
     torch.testing.assert_close(far[:, 3], near[:, 3], atol=0.02, rtol=0)
     travelled = (far[:, :2] - far.new_tensor([500_000, 4_000_000])).norm(dim=1)
     torch.testing.assert_close(travelled, near[:, :2].norm(dim=1), atol=0.02, rtol=0)
