@@ -124,7 +124,8 @@ class Plain:
             poses[..., :-1].where(present[:, :-1], end),
             self.sizes[:, None, :, None].expand(4, *end.shape[1:]),
         )
-        values = swept_clearance(start.reshape(6, -1, 1), end.reshape(6, -1, 1), sizes.reshape(4, -1, 1))
+        follows = (present[:, :-1] & (torch.arange(end.shape[-1]) > 0)).expand(end.shape[1:]).flatten()
+        values = swept_clearance(start.reshape(6, -1, 1), end.reshape(6, -1, 1), sizes.reshape(4, -1, 1), follows)
         return values.view(end.shape[1:]).where(present[:, 1:], math.inf)
 
     def _yielding(self, distance: Tensor, speed: Tensor) -> Tensor:

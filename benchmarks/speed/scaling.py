@@ -50,6 +50,7 @@ def _calls(size: Size) -> dict[str, str]:
     rules, scene = parse(text), Scene.from_dict(content)
     guide, plans = Guide(rules, scene), plans_in(scene, size.batch, size.steps)
     run = flow_run(lambda noisy, t: plans, plans, noise_at=1, predicts="clean")
+    guide.check(plans)
     repeated = {
         "`parse`": lambda: parse(text),
         "`Scene.from_dict`": lambda: Scene.from_dict(content),

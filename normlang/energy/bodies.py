@@ -101,10 +101,8 @@ class Bodies(ABC):
         return self._places[lane]
 
     def _locate(self, lane: str) -> Place:
-        if lane == "lane":
-            return self.batch.atlas.lane.occupy(self.scene, self.x, self.y, self.heading)
         curves: Curves = getattr(self.batch.atlas, lane)
-        return curves.locate(self.scene, self.x, self.y)
+        return curves.locate(self.scene, self.x, self.y, self.heading if lane == "lane" else None)
 
     def _rate(self, signal: Tensor, name: str) -> Tensor:
         return backward(signal.diff() / self.clock.dt, self.known)

@@ -10,10 +10,10 @@ from torch import Tensor
 
 from normlang.analysis.rules import Node
 from normlang.energy.bodies import Bodies
-from normlang.energy.functions import both
-from normlang.energy.scope import Scope, take
+from normlang.energy.scope import Scope, both, take
 from normlang.energy.stage import TAIL_STEP
 from normlang.motion.boxes import Box, clearance, swept_clearance
+from normlang.motion.chunks import in_chunks
 from normlang.motion.frames import wrap
 
 _LONGEST_TAIL = 256
@@ -42,9 +42,12 @@ class Party:
 
     def poses(self, case: Tensor, samples: Tensor) -> Tensor:
         """(3, ..., Q, N) for Q cases, each at its (..., Q) samples."""
-        table = torch.stack(self.boxes[:3]).mT.flatten(1, 2)
         places = samples.add(self.index[case], alpha=self.boxes.x.shape[2])
-        return table.index_select(1, places.flatten()).unflatten(1, places.shape)
+        return self._table.index_select(1, places.flatten()).unflatten(1, places.shape)
+
+    @cached_property
+    def _table(self) -> Tensor:
+        return torch.stack([part.mT for part in self.boxes[:3]]).flatten(1, 2)
 
     @cached_property
     def sizes(self) -> Tensor:
@@ -69,7 +72,7 @@ class Encounter:
     The intervals then make one value, their least.
     """
 
-    @torch.no_grad()
+    @cached_property
     def bounds(self) -> tuple[Tensor, Tensor]:
         """(P, K) bounds on the clearance in all plans, from below and above; both infinite where it does not count."""
         (x0, y0, spread0), (x1, y1, spread1) = self.first.disc(self.alike), self.second.disc(self.alike)
@@ -92,20 +95,22 @@ class Encounter:
     def clearances(self, near: Tensor | None = None, cases: Tensor | None = None) -> Tensor:
         """(P, N, K), or (P, N, 1) for braking: exact at the `near` samples, and infinite at the others.
 
-        With `cases`, both `near` and the result are for those alone.
+        With `cases`, the result is for those alone.
         """
         if near is None:
             near = self.first.index.new_ones(len(self.first.index), self.first.boxes.x.shape[2], dtype=torch.bool)
             near = both(near, None if self.lasting is None else self._counts())
         assert near is not None
+        near = near if cases is None else near[cases]
         case, sample = near.nonzero().unbind(1)
-        values = self._exact(case if cases is None else cases[case], sample)
-        table = values.new_full((near.numel(), values.shape[1]), math.inf)
+        plans = max(party.boxes.x.shape[1] for party in (self.first, self.second))
+        values = in_chunks(self._exact, plans, case if cases is None else cases[case], sample)
+        table = values.new_full((near.numel(), plans), math.inf)
         table = table.index_copy(0, sample.add(case, alpha=near.shape[1]), values).unflatten(0, near.shape).mT
         return table if self.lasting is None else table.amin(-1, keepdim=True)
 
     def _counts(self) -> Tensor | None:
-        counts = both(self.known, None if self.lasting is None else self.lasting.amax(1, keepdim=True) >= 0)
+        counts = both(self.known, None if self.lasting is None else self.lasting.detach().amax(1, keepdim=True) >= 0)
         return None if counts is None else counts[:, 0]
 
     def _exact(self, case: Tensor, sample: Tensor) -> Tensor:
@@ -116,11 +121,12 @@ class Encounter:
         if self.known is not None:
             before = before.where(self.known.expand(len(self.first.index), -1, -1)[case, 0, before], sample)
         start, end = self._poses(case, torch.stack([before, sample])).unbind(1)
+        follows = (case == case.roll(1)) & (before == sample.roll(1)) & (before < sample)
         if self.lasting is None:
-            return swept_clearance(start, end, sizes, alike=self.alike)
+            return swept_clearance(start, end, sizes, follows, alike=self.alike)
         share = self.lasting[case, :, sample]
         end = torch.cat([end[:3], start[3:].lerp(end[3:], share.clamp_min(0))])
-        return swept_clearance(start, end, sizes, alike=self.alike).where(share >= 0, math.inf)
+        return swept_clearance(start, end, sizes, follows, alike=self.alike).where(share >= 0, math.inf)
 
     def _poses(self, case: Tensor, samples: Tensor) -> Tensor:
         return torch.cat(torch.broadcast_tensors(self.first.poses(case, samples), self.second.poses(case, samples)))

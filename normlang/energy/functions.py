@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from normlang.analysis.rules import Node
-from normlang.energy.scope import Scope
+from normlang.energy.scope import Scope, both
 from normlang.motion.filters import backward, savgol_matrix
 from normlang.motion.frames import wrap
 
@@ -97,11 +97,6 @@ def _mean(scope: Scope, node: Node, signal: Tensor) -> Tensor:
     signal, present = _rows(scope, node, signal, 0)
     count = scope.clock.horizon if present is None else present.sum(-1, keepdim=True).clamp_min(1)
     return signal.sum(-1, keepdim=True) / count
-
-
-def both(first: Tensor | None, second: Tensor | None) -> Tensor | None:
-    """The conjunction of two masks, where None is true throughout."""
-    return second if first is None else first if second is None else first & second
 
 
 FUNCTIONS: dict[str, Function] = {

@@ -16,9 +16,9 @@ from torch.nn.functional import pad
 from normlang.analysis.rules import FUTURE, PAST, Node
 from normlang.energy import temporal
 from normlang.energy.facts import COMPARISONS
-from normlang.energy.functions import FUNCTIONS, both, subtract
+from normlang.energy.functions import FUNCTIONS, subtract
 from normlang.energy.readings import FLAGS, READINGS
-from normlang.energy.scope import Scope, take
+from normlang.energy.scope import Scope, both, masked, take
 
 
 class NotANumberError(Exception):
@@ -92,7 +92,7 @@ def _margin(scope: Scope, node: Node, absent: bool) -> Tensor:
         return _signed(scope, truth(scope, node, absent), math.inf)
     if op in COMPARISONS:
         value = subtract(scope, node, number(scope, node.args[0]), number(scope, node.args[1]))
-        return _masked(value, scope.present(node), infinity(absent))
+        return masked(value, scope.present(node), infinity(absent))
     if op in ("forall", "exists"):
         return _quantify(scope, node)
     values = [margin(scope, *operand) for operand in operands(node, absent)]
@@ -125,7 +125,7 @@ def _compare(scope: Scope, node: Node) -> Tensor:
     left, right = number(scope, node.args[0]), number(scope, node.args[1])
     if scope.facts[node].undefined:
         ignored = both(scope.present(node), scope.recorded(node))
-        sizes = scope.spread(_masked(left.abs() + right.abs(), ignored, 0))
+        sizes = scope.spread(masked(left.abs() + right.abs(), ignored, 0))
         if sizes.isnan().any():
             raise NotANumberError(sizes, 0)
     return left >= right if node.op == "ge" else left > right
@@ -135,7 +135,7 @@ def _over_time(scope: Scope, node: Node, values: list[Tensor]) -> Tensor:
     """Future operators see only the plan's rows. Past ones are their mirror images, and see only what was recorded."""
     seen = scope.stage.in_plan if node.op in FUTURE else scope.recorded(node)
     ignored = [infinity(absent) for _, absent in operands(node, True)]
-    values = [_masked(scope.spread(value), seen, fill) for value, fill in zip(values, ignored, strict=True)]
+    values = [masked(scope.spread(value), seen, fill) for value, fill in zip(values, ignored, strict=True)]
     if node.op == "previous":
         return temporal.shift(values[0].flip(-1), 1, math.inf).flip(-1)
     if node.op in FUTURE:
@@ -149,7 +149,7 @@ def _quantify(scope: Scope, node: Node) -> Tensor:
     if not inner.shape[0]:
         return scope.stage.times.new_tensor(infinity(every))
     assert inner.case is not None
-    values = inner.spread(_masked(margin(inner, node.args[0], every), counted(inner, node), infinity(every)))
+    values = inner.spread(masked(margin(inner, node.args[0], every), counted(inner, node), infinity(every)))
     start = values.new_full((scope.shape[0], *values.shape[1:]), infinity(every))
     return start.scatter_reduce(0, inner.case[:, None, None].expand_as(values), values, "amin" if every else "amax")
 
@@ -167,10 +167,6 @@ def _count(scope: Scope, node: Node, absent: bool) -> Tensor:
 
 def _signed(scope: Scope, flag: Tensor, size: float) -> Tensor:
     return torch.where(flag, scope.stage.times.new_tensor(size), -size)
-
-
-def _masked(value: Tensor, mask: Tensor | None, fill: float) -> Tensor:
-    return value if mask is None else value.where(mask, fill)
 
 
 _OPERATORS: dict[str, Callable[..., Tensor]] = {

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from normlang.energy.clauses import Clause
+from normlang.energy.demand import Clause
 from normlang.terms import Terms
 
 

@@ -8,6 +8,8 @@ from torch import Tensor
 
 from normlang.energy.bodies import Bodies
 from normlang.energy.stage import Stage
+from normlang.motion.boxes import Box
+from normlang.motion.chunks import in_chunks
 from normlang.motion.curves import Place
 
 
@@ -43,10 +45,13 @@ class Plans(Bodies):
 
     @cached_property
     def road_margin(self) -> Tensor:
-        edges, (x, y) = self.batch.atlas.edges, self.box.corners()
-        if self.alike:
-            return edges.locate(self.scene, x[:, :, :1], y[:, :, :1]).nudged(x, y).offset.amin(0)
-        return edges.locate(self.scene, x, y).offset.amin(0)
+        def work(scene: Tensor, *box: Tensor) -> Tensor:
+            x, y = Box(*box).corners()
+            searched = slice(1 if self.alike else None)
+            place = self.batch.atlas.edges.locate(scene, x[:, :, searched], y[:, :, searched])
+            return (place.nudged(x, y) if self.alike else place).offset.amin(0)
+
+        return in_chunks(work, self.x[0].numel() * (1 if self.alike else 2), self.scene, *self.box)
 
     def _channel(self, index: int) -> Tensor:
         past = self.stage.ego_past[index].index_select(0, self.scenes).expand(*self.rows.shape[:2], -1)

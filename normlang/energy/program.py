@@ -10,8 +10,9 @@ import torch
 from torch import Tensor
 
 from normlang.analysis.rules import Rule, RuleSet
-from normlang.energy.clauses import Clause, Demand, Forms, Splitter
+from normlang.energy.clauses import Forms, Splitter
 from normlang.energy.clock import Clock
+from normlang.energy.demand import Clause, Demand
 from normlang.energy.facts import Analysis
 from normlang.energy.logic import NotANumberError, number
 from normlang.energy.needs import clock_for, require

@@ -27,6 +27,15 @@ def take(value: Tensor, index: Tensor | None) -> Tensor:
     return value if index is None or value.ndim < 3 or value.shape[0] == 1 else value.index_select(0, index)
 
 
+def both(first: Tensor | None, second: Tensor | None) -> Tensor | None:
+    """The conjunction of two masks. Throughout, a mask of None is true everywhere."""
+    return second if first is None else first if second is None else first & second
+
+
+def masked(value: Tensor, mask: Tensor | None, fill: float) -> Tensor:
+    return value if mask is None else value.where(mask, fill)
+
+
 @dataclass(eq=False)
 class Scope:
     stage: Stage

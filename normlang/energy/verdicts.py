@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from normlang.analysis.rules import DEFAULT_TOLERANCE, FUTURE, PAST, Node, Rule
-from normlang.energy.clauses import Clause
+from normlang.energy.demand import Clause
 from normlang.energy.facts import COMPARISONS
 from normlang.energy.logic import counted, margin, operands
 from normlang.energy.readings import FLAGS

@@ -67,17 +67,21 @@ def clearance(poses: Tensor, sizes: Tensor) -> Tensor:
     return squared.clamp_min(1e-12).sqrt().where(at_corner, widest)
 
 
-def swept_clearance(start: Tensor, end: Tensor, sizes: Tensor, *, alike: bool = False) -> Tensor:
+def swept_clearance(start: Tensor, end: Tensor, sizes: Tensor, follows: Tensor, *, alike: bool = False) -> Tensor:
     """The least clearance of (Q, N) pairs that move steadily between two poses, whose headings are unwrapped.
 
-    It is exact for boxes that do not turn. If the N are `alike`, the first one's closest moment serves for all.
+    It is exact for boxes that do not turn. `follows` (Q,) says which start where the one before ends, and so need no
+    second look at that pose. If the N are `alike`, the first one's closest moment serves for all.
     """
     moments = _closest_moments(start[..., :1], end[..., :1], sizes) if alike else _closest_moments(start, end, sizes)
-    which, pair = ((moments > 0) & (moments < 1)).any(-1).nonzero().unbind(1)
-    between = start.index_select(1, pair).lerp(end.index_select(1, pair), moments[which, pair])
-    values = clearance(torch.cat([start, end, between], 1), torch.cat([sizes, sizes, sizes[:, pair]], 1))
-    first, last, closest = values.split([start.shape[1], start.shape[1], len(pair)])
-    return torch.minimum(first, last).scatter_reduce(0, pair[:, None].expand_as(closest), closest, "amin")
+    needed = torch.cat([((moments > 0) & (moments < 1)).any(-1), ~follows[None]])
+    which, pair = needed.nonzero().unbind(1)
+    shares = torch.cat([moments, torch.zeros_like(moments[:1])])[which, pair]
+    others = start.index_select(1, pair).lerp(end.index_select(1, pair), shares)
+    values = clearance(torch.cat([end, others], 1), torch.cat([sizes, sizes.index_select(1, pair)], 1))
+    last, rest = values.split([end.shape[1], pair.shape[0]])
+    ends = torch.minimum(last, last.roll(1, 0).where(follows[:, None], torch.inf))
+    return ends.scatter_reduce(0, pair[:, None].expand_as(rest), rest, "amin")
 
 
 def _closest_moments(start: Tensor, end: Tensor, sizes: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from normlang.motion.boxes import turned
+from normlang.motion.chunks import in_chunks
 from normlang.motion.frames import wrap
 from normlang.motion.nearest import SegmentIndex, cheapest, gather
 from normlang.motion.polyline import BEND_REACH, Array, Polyline, seen_from
@@ -52,21 +53,26 @@ class Curves:
         within = float(self.columns["width"].max()) / 2 if overlapping else 0.0
         self._index = SegmentIndex(table[:5], self._counts, within)
 
-    def locate(self, scene: Tensor, x: Tensor, y: Tensor) -> "Place":
-        """Points against their nearest segments. `scene` broadcasts against them."""
-        return Place(Segments(self, self._index.nearest(scene, x.detach(), y.detach())), x, y)
+    def locate(self, scene: Tensor, x: Tensor, y: Tensor, heading: Tensor | None = None) -> "Place":
+        """Points against their nearest segments. `scene` broadcasts against them.
 
-    def occupy(self, scene: Tensor, x: Tensor, y: Tensor, heading: Tensor) -> "Place":
-        """Like `locate`, but a lane that holds the point comes first, and of those one that runs the same way."""
-        options = Segments(self, self._index.candidates(scene, x.detach(), y.detach()))
-        if len(options.index) == 1:
-            return Place(Segments(self, options.index[0]), x, y)
-        dx, dy = self._index.offsets(options.index, x.detach(), y.detach())
-        squared, heading = dx.mul_(dx).addcmul_(dy, dy), heading.detach()
+        With a `heading`, a lane that holds the point comes first, and of those one that runs the same way.
+        """
+        if len(self.columns["x"]) == len(self._counts):
+            index = scene
+        elif heading is None:
+            index = self._index.nearest(scene, x.detach(), y.detach())
+        else:
+            index = in_chunks(self._occupied, 2 * x[0].numel(), scene, x.detach(), y.detach(), heading.detach())
+        return Place(Segments(self, index), x, y)
+
+    def _occupied(self, scene: Tensor, x: Tensor, y: Tensor, heading: Tensor) -> Tensor:
+        options = Segments(self, self._index.candidates(scene, x, y))
+        dx, dy = self._index.offsets(options.index, x, y)
+        squared = dx.mul_(dx).addcmul_(dy, dy)
         outside = 4 * squared > options["width"] * options["width"]
         across = (options["cos"] * heading.cos()).addcmul_(options["sin"], heading.sin()) < 0.5**0.5
-        costs = squared.add_(outside | across, alpha=100).add_(outside, alpha=100)
-        return Place(Segments(self, cheapest(costs, options.index)), x, y)
+        return cheapest(squared.add_(outside | across, alpha=100).add_(outside, alpha=100), options.index)
 
     def heading_at(self, scene: Tensor, station: Tensor) -> Tensor:
         """The heading at given stations, where each scene has a single line."""

@@ -83,8 +83,6 @@ class SegmentIndex:
         return found.view(shape)
 
     def _closest(self, options: Tensor, x: Tensor, y: Tensor) -> Tensor:
-        if len(options) == 1:
-            return options[0]
         dx, dy = self.offsets(options, x, y)
         return cheapest(dx.mul_(dx).addcmul_(dy, dy), options)
 

@@ -191,3 +191,10 @@ def test_nothing_waits_for_the_garbage_collector():
         assert [reference() for reference in alive] == [None, None]
     finally:
         gc.enable()
+
+
+def test_a_large_batch_done_in_pieces_gives_what_its_rows_give():
+    subject, plans = Program(load("urban"), SceneBatch.of([busy(3), busy(5)])), plans_for(96, 4)
+    index = torch.arange(96) % 2
+    parts = [subject.energy(*part) for part in zip(plans.split(12), index.split(12), strict=True)]
+    torch.testing.assert_close(subject.energy(plans, index), torch.cat(parts))

@@ -61,7 +61,10 @@ def test_swept_clearance_equals_shapelys_least_distance_along_the_way(turn, erro
     a, b = (shapely.polygons(corners((s + shares * (e - s)).transpose(1, 0, 2))) for s, e in ((a0, a1), (b0, b1)))
     distances = shapely.distance(a, b)
     (start, sizes), (end, _) = pair(a0[..., None], b0[..., None]), pair(a1[..., None], b1[..., None])
-    least, swept = distances.min(0), swept_clearance(start, end, sizes)[:, 0].numpy().clip(0)
+    least, swept = (
+        distances.min(0),
+        swept_clearance(start, end, sizes, torch.zeros(400, dtype=torch.bool))[:, 0].numpy().clip(0),
+    )
     assert ((least == 0) & (distances[[0, -1]] > 0).all(0)).sum() > 10, "some pass right through each other"
     assert (swept <= least + error).all()
     assert np.quantile(swept - least, 0.98) < 0.005
