@@ -41,9 +41,9 @@ def command(
     from normlang.cli.folders import print_lines, scenes_in
     from normlang.cli.judging import Judge
     from normlang.report import documents, terminal
-    from normlang.scene.plans import read_plans
+    from normlang.scene.plans import read_samples
 
-    judge = Judge(rules, read_plans(plan) if plan else None, trace, at, ego)
+    judge = Judge(rules, read_samples(plan) if plan else None, trace, at, ego)
     if sources := scenes_in(source):
         sys.exit(print_lines(judge.lines(sources)))
     judgement = judge.one(source)

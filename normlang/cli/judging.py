@@ -27,6 +27,7 @@ _BATCH = 64
 @dataclass(frozen=True)
 class Judgement:
     scene: str
+    samples: Sequence[str]
     verdicts: Sequence[dict[str, Verdict]]
     traced_rule: str | None
     traces: Sequence[Trace]
@@ -36,11 +37,13 @@ class Judgement:
         return any(verdict.holds is False for plan in self.verdicts for verdict in plan.values())
 
     def document(self) -> documents.Document:
-        return documents.checked(self.scene, self.verdicts, self.traces)
+        return documents.checked(self.scene, self.samples, self.verdicts, self.traces)
 
     def tables(self) -> Iterator[tables.Table]:
         for index, plan in enumerate(self.verdicts):
-            yield tables.checked(f"{self.scene}, sample {index}" if len(self.verdicts) > 1 else self.scene, plan)
+            yield tables.checked(
+                f"{self.scene}, sample {self.samples[index]}" if len(self.verdicts) > 1 else self.scene, plan
+            )
             if self.traced_rule:
                 yield traced(self.traces[index], plan[self.traced_rule])
 
@@ -49,6 +52,7 @@ class Judgement:
 class _Case:
     source: Path
     scene: Scene
+    samples: Sequence[str]
     plans: Plans
     dt: float
 
@@ -56,8 +60,8 @@ class _Case:
 @dataclass(frozen=True)
 class Judge:
     rules: RuleSet
-    plans: tuple[Plans, float] | None
-    """The plans for every scene and their time step; if None, each scene's recorded plan."""
+    plans: tuple[Sequence[str], Plans, float] | None
+    """The plans for every scene, with their names and time step; if None, each scene's recorded plan."""
     traced_rule: str | None
     at: float | None
     ego: str | None
@@ -80,7 +84,7 @@ class Judge:
 
     def _read(self, source: str | Path) -> _Case:
         scene = Scene.load(source, at=self.at, ego=self.ego)
-        return _Case(Path(source), scene, *(self.plans or recorded_plan(scene)))
+        return _Case(Path(source), scene, *(self.plans or (["0"], *recorded_plan(scene))))
 
     def _isolating(self, cases: Sequence[_Case]) -> list[Line]:
         """Halve a batch that fails until the scenes at fault stand alone."""
@@ -98,6 +102,6 @@ class Judge:
         verdicts, traces = guide.check(plans), guide.trace(plans, self.traced_rule) if self.traced_rule else []
         each = len(cases[0].plans)
         return [
-            Judgement(case.scene.name, verdicts[i : i + each], self.traced_rule, traces[i : i + each])
+            Judgement(case.scene.name, case.samples, verdicts[i : i + each], self.traced_rule, traces[i : i + each])
             for i, case in zip(range(0, len(plans), each), cases, strict=True)
         ]

@@ -24,14 +24,17 @@ def rerun_on_save(
     """
     from normlang.guide.watching import Watcher
 
+    latest: RuleSet
+
     def accept(rules: RuleSet) -> None:
         nonlocal latest
         on_save(rules)
         latest = rules
 
-    watcher = Watcher(
-        accept, path, overrides, lambda error: complain("error", f"{error}\nThe old rules stay in force.")
-    )
+    def refuse(error: InputError) -> None:
+        complain("error", f"{error}\nThe old rules stay in force.")
+
+    watcher = Watcher(accept, path, overrides, refuse)
     latest = load(path, overrides)  # after the watcher has looked, so that no save falls between the two
     on_save(latest)
     with watcher:

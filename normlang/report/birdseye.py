@@ -10,7 +10,7 @@ import numpy as np
 from normlang.motion.frames import wrap
 from normlang.report.markup import BROKEN, FAINT, GUIDED, INK, UNGUIDED, animated, svg, tag
 from normlang.report.outcome import Array, Comparison, Judged
-from normlang.report.text import signed
+from normlang.report.text import listed, signed
 from normlang.scene.route import Route, path_of, states_at
 from normlang.scene.scene import Scene
 
@@ -183,8 +183,7 @@ def _labels(view: _View, plan: Comparison, side: Judged) -> Iterator[Element]:
 
 def _caption(title: str, colour: str, side: Judged, y: float) -> Element:
     broken = [f"{v.name} ({signed(v.margin or 0.0, v.unit)})" for v in side.broken]
-    more = f" and {len(broken) - 2} more" if len(broken) > 2 else ""
-    verdict = f"breaks {', '.join(broken[:2])}{more}" if broken else "breaks no rule"
+    verdict = f"breaks {listed(broken, 2)}" if broken else "breaks no rule"
     return tag(
         "text",
         tag("tspan", title, fill=colour, font_weight=700, font_size=17),

@@ -39,52 +39,36 @@ def _ticks(values: Array) -> Array:
 def _chart(title: str, unit: str, times: Array, before: Array, after: Array, now: int) -> Element:
     ticks = _ticks(np.concatenate([before, after]))
     xs = np.interp(times, times[[0, -1]], [_LEFT, _RIGHT])
-
-    def height(values: Array) -> Array:
-        return np.interp(values, ticks[[0, -1]], [_BOTTOM, _TOP])
-
-    def curve(values: Array, colour: str) -> Element:
-        judged = values < np.inf
-        pens = np.where(np.insert(judged[:-1], 0, False), "L", "M")
-        path = "".join(
-            f"{p}{x:.1f} {y:.1f}h0" for p, x, y in zip(pens[judged], xs[judged], height(values)[judged], strict=True)
-        )
-        return tag("path", d=path, stroke=colour)
-
-    zero = height(np.zeros(1))[0]
-    seconds = np.arange(0, times[-1] + 1e-6, math.ceil(times[-1] / 6))
+    heading = tag("text", tag("tspan", title, fill=INK, font_weight=600), f" {unit}", x=_LEFT, y=17, font_size=12)
     cursor = tag("line", y1=_TOP, y2=_BOTTOM, stroke=INK, stroke_dasharray="2 3", opacity=0.6)
+    curves = _curve(xs, before, ticks, UNGUIDED), _curve(xs, after, ticks, GUIDED)
     return svg(
         _WIDTH,
         _HEIGHT,
         f"{title} over time",
-        tag(
-            "text", tag("tspan", title, fill=INK, font_weight=600), f"  {unit}", x=_LEFT, y=17, font_size=12, fill=FAINT
-        ),
-        tag("rect", x=_LEFT, y=zero, width=_RIGHT - _LEFT, height=_BOTTOM - zero, fill=BROKEN, opacity=0.07),
-        tag("path", d="".join(f"M{_LEFT} {y:.1f}H{_RIGHT}" for y in height(ticks)), stroke="#e4e8ee"),
-        tag("path", d=f"M{_LEFT} {zero:.1f}H{_RIGHT}", stroke=FAINT),
-        tag(
-            "g",
-            *(
-                tag("text", f"{v + 0:g}", x=_LEFT - 6, y=y + 4, text_anchor="end")
-                for v, y in zip(ticks, height(ticks), strict=True)
-            ),
-            *(
-                tag("text", f"{s:g} s", x=np.interp(s, times, xs), y=_BOTTOM + 16, text_anchor="middle")
-                for s in seconds
-            ),
-            font_size=11,
-            fill=FAINT,
-        ),
+        tag("g", heading, *_axes(times, xs, ticks), font_size=11, fill=FAINT),
         animated(cursor, "transform", [f"translate({x:.1f})" for x in xs], now),
-        tag(
-            "g",
-            curve(before, UNGUIDED),
-            curve(after, GUIDED),
-            fill="none",
-            stroke_width=2.2,
-            stroke_linecap="round",
-            stroke_linejoin="round",
-        ),
+        tag("g", *curves, fill="none", stroke_width=2.2, stroke_linecap="round", stroke_linejoin="round"),
     )
+
+
+def _heights(values: Array, ticks: Array) -> Array:
+    return np.interp(values, ticks[[0, -1]], [_BOTTOM, _TOP])
+
+
+def _axes(times: Array, xs: Array, ticks: Array) -> Iterator[Element]:
+    """A grid with its numbers, and a tint below zero."""
+    zero = _heights(np.zeros(1), ticks)[0]
+    yield tag("rect", x=_LEFT, y=zero, width=_RIGHT - _LEFT, height=_BOTTOM - zero, fill=BROKEN, opacity=0.07)
+    for tick, y in zip(ticks, _heights(ticks, ticks), strict=True):
+        yield tag("line", x1=_LEFT, x2=_RIGHT, y1=y, y2=y, stroke="#e4e8ee" if tick else FAINT)
+        yield tag("text", f"{tick:g}", x=_LEFT - 6, y=y + 4, text_anchor="end")
+    for second in range(0, math.floor(times[-1] + 1e-6) + 1, math.ceil(times[-1] / 6)):
+        yield tag("text", f"{second} s", x=np.interp(second, times, xs), y=_BOTTOM + 16, text_anchor="middle")
+
+
+def _curve(xs: Array, values: Array, ticks: Array, colour: str) -> Element:
+    """The pen lifts where nothing is judged; `h0` leaves a dot where a moment is judged alone."""
+    judged, ys = values < np.inf, _heights(values, ticks)
+    moves = (f"{'L' if i and judged[i - 1] else 'M'}{xs[i]:.1f} {ys[i]:.1f}h0" for i in np.flatnonzero(judged))
+    return tag("path", d="".join(moves), stroke=colour)

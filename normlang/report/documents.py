@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -19,9 +20,14 @@ def dumps(document: Document, *, indent: int | None = None) -> str:
     return json.dumps(_finite(document), indent=indent, allow_nan=False)
 
 
-def checked(scene: str, verdicts: Sequence[Mapping[str, Verdict]], traces: Sequence[Trace]) -> Document:
-    """`traces` has one for each plan, or none."""
-    plans: list[Document] = [{"sample": i, "rules": _rules(found)} for i, found in enumerate(verdicts)]
+def checked(
+    scene: str, samples: Sequence[str], verdicts: Sequence[Mapping[str, Verdict]], traces: Sequence[Trace]
+) -> Document:
+    """`samples` are the plans' names in their file, which are usually numbers. There is a trace for each, or none."""
+    plans: list[Document] = [
+        {"sample": int(name) if re.fullmatch("[0-9]{1,15}", name) else name, "rules": _rules(found)}
+        for name, found in zip(samples, verdicts, strict=True)
+    ]
     for plan, trace in zip(plans, traces, strict=False):
         plan["trace"] = {"times": trace.times, "rows": [vars(row) | {"holds": truth(row)} for row in trace.rows]}
     return {"scene": scene, "plans": plans}

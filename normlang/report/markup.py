@@ -14,18 +14,21 @@ def tag(name: str, /, *children: Element | str, **attributes: str | float) -> El
     """An element. `stroke_width=2` is `stroke-width="2"`, and `class_` is `class`."""
     element = Element(name)
     for key, value in attributes.items():
-        text = printable(value) if isinstance(value, str) else f"{round(value, 2):g}"
+        text = _clean(value) if isinstance(value, str) else f"{round(value, 2):g}"
         element.set(key.rstrip("_").replace("_", "-"), text)
     for child in children:
         if isinstance(child, Element):
             element.append(child)
-            continue
-        text = "\n".join(map(printable, child.split("\n")))
-        if len(element):
-            element[-1].tail = (element[-1].tail or "") + text
+        elif len(element):
+            element[-1].tail = (element[-1].tail or "") + _clean(child)
         else:
-            element.text = (element.text or "") + text
+            element.text = (element.text or "") + _clean(child)
     return element
+
+
+def _clean(text: str) -> str:
+    """XML refuses control characters, even escaped."""
+    return text if text.isprintable() else "\n".join(map(printable, text.split("\n")))
 
 
 def animated(element: Element, attribute: str, values: Sequence[str], now: int) -> Element:

@@ -92,7 +92,7 @@ def rehearsed(outcome: Outcome) -> list[Table]:
     kinds = {"never fired": findings.never_fired, "always fired": findings.always_fired, "vacuous": findings.vacuous}
     coverage = [[Cell(kind), Cell(listed(names), "plain" if names else "quiet")] for kind, names in kinds.items()]
     conflicts = [
-        [Cell(c.winner), Cell(c.loser), Cell(listed(c.trajectories)), Cell(listed(c.unmet), _tone(not c.unmet))]
+        [Cell(c.winner), Cell(c.loser), Cell(listed(c.trajectories, 2)), Cell(listed(c.unmet, 2), _tone(not c.unmet))]
         for c in findings.conflicts
     ]
     return [
@@ -114,7 +114,7 @@ def _change(plan: Comparison) -> list[Cell]:
     both = plan.unguided.states, plan.guided.states
     distances = " → ".join(f"{np.hypot(*np.diff(states[:, :2], axis=0).T).sum():5.1f}" for states in both)
     speeds = " → ".join(f"{abs(states[-1, 3]):4.1f}" for states in both)
-    unmet = listed(f"{v.name} ({_blocker(v)})" if v.blocked_by else v.name for v in plan.guided.broken)
+    unmet = listed((f"{v.name} ({_blocker(v)})" if v.blocked_by else v.name for v in plan.guided.broken), 2)
     return [
         Cell(plan.label),
         Cell(f"{distances} m", numeric=True),

@@ -6,7 +6,6 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import zip_longest
 from pathlib import Path
 
 import click
@@ -27,11 +26,9 @@ def show(*tables: Table) -> None:
             continue
         columns = [_column(*column) for column in zip(table.header, *table.rows, strict=True)]
         for part in _parts(columns, table.keys):
-            lines = zip_longest(*(reversed(column) for column in part), fillvalue=None)
-            for line in reversed(list(lines)):
-                cells = (cell or " " * _width(column) for cell, column in zip(line, part, strict=True))
-                _echo(_GAP.join(cells).rstrip())
-            _echo("")
+            depth = max(map(len, part))
+            levelled = ([" " * _width(column)] * (depth - len(column)) + column for column in part)
+            _echo("".join(_GAP.join(line).rstrip() + "\n" for line in zip(*levelled, strict=True)))
 
 
 def conclude(outcome: Outcome, out: Path | None) -> None:
@@ -63,12 +60,12 @@ def _column(heading: str, *cells: Cell) -> list[str]:
     headings = textwrap.wrap(printable(heading), max(9, *map(len, texts)), break_long_words=False)
     width = max(map(len, headings + texts))
 
-    def padded(text: str, numeric: bool, **style: object) -> str:
-        styled, padding = click.style(text, **style) if text else "", " " * (width - len(text))  # type: ignore[arg-type]
-        return padding + styled if numeric else styled + padding
+    def padded(text: str, cell: Cell) -> str:
+        styled, padding = click.style(text, fg=_COLOURS[cell.tone]), " " * (width - len(text))
+        return padding + styled if cell.numeric else (styled if text else "") + padding
 
-    lines = [padded(text, cells[0].numeric, dim=True) for text in headings]
-    return lines + [padded(text, cell.numeric, fg=_COLOURS[cell.tone]) for text, cell in zip(texts, cells, strict=True)]
+    above = Cell(heading, "quiet", cells[0].numeric)
+    return [padded(text, above) for text in headings] + list(map(padded, texts, cells))
 
 
 def _parts(columns: list[list[str]], keys: int) -> Iterator[list[list[str]]]:

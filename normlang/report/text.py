@@ -12,5 +12,7 @@ def signed(value: float, unit: str = "") -> str:
     return number if unit in ("", "1") else f"{number} {unit}"
 
 
-def listed(names: Iterable[str]) -> str:
-    return ", ".join(names) or "none"
+def listed(names: Iterable[str], most: int | None = None) -> str:
+    names = list(names)
+    shown = names[:most]
+    return (", ".join(shown) or "none") + (f" and {len(names) - len(shown)} more" if shown != names else "")

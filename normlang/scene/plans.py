@@ -32,6 +32,11 @@ def write_plans(path: str | Path, plans: ArrayLike, dt: float) -> None:
 
 def read_plans(path: str | Path) -> tuple[Plans, float]:
     """The plans in a CSV file, and their time step. Rows with t <= 0 are not part of a plan, and are left out."""
+    return read_samples(path)[1:]
+
+
+def read_samples(path: str | Path) -> tuple[list[str], Plans, float]:
+    """Like `read_plans`, led by what the file's `sample` column calls each plan."""
     columns, samples = read_table(Path(path), _UNITS, label="sample")
     table = np.column_stack(list(columns.values()))
     rows = defaultdict(list)
@@ -39,7 +44,7 @@ def read_plans(path: str | Path) -> tuple[Plans, float]:
         rows[samples[row] if samples else "0"].append(row)
     order = sorted(rows, key=lambda name: (len(name), name)) if "".join(rows).isdigit() else rows
     try:
-        return _on_one_grid({name: table[rows[name]] for name in order})
+        return list(order), *_on_one_grid({name: table[rows[name]] for name in order})
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
 

@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from normlang.analysis.rules import Node, RuleSet
 from normlang.motion.frames import wrap
 from normlang.scene.route import route_of
-from normlang.scene.scene import SIZES, Agent, Brake, Crosswalk, Ego, Kind, Lane, Light, Scene, StopSign
+from normlang.scene.scene import SIZES, Agent, Brake, Crosswalk, Ego, Kind, Lane, Light, Points, Scene, StopSign
 
 _LANE_WIDTH, _TOWN_LIMIT, _TOWN_SPEED = 3.5, 50 / 3.6, 12.0
+_FASTEST = 100.0
+"""Bounds on speed above this, in m/s, say nothing about the road."""
 _EGO_SPEED = Node("field", (Node("ego"),), "speed", "m/s")
 
 
@@ -61,49 +63,51 @@ def trajectory(scene: Scene, manoeuvre: Manoeuvre, dt: float, horizon: int) -> N
 def situations(rules: RuleSet) -> dict[str, tuple[Scene, Manoeuvre]]:
     """Every manoeuvre in a scene that suits it, then a hazard for each further kind of thing that the rules mention."""
     nodes = {node for rule in rules.rules for node in rule.body.walk()}
+    cars, paths = (sorted(str(node.value) for node in nodes if node.op == op) for op in ("agent", "path"))
     slowest, limit = _speed_range(rules)
-    speed = max(min(_TOWN_SPEED, 0.9 * limit), slowest)
-    names = sorted(str(node.value) for node in nodes if node.op == "agent")
-    paths = sorted(str(node.value) for node in nodes if node.op == "path")
 
-    def road(name: str, speed: float = speed, lead: float = 50 + 2 * speed, names: list[str] = names) -> Scene:
-        cars = tuple(_agent(id, "car", lead + 30 * i, 0, 0, speed) for i, id in enumerate(names))
-        return Scene(Ego(speed=speed), name, cars, _lanes(limit), paths=dict.fromkeys(paths, Brake(3.0)))
+    def road(name: str, speed: float, lead: float, cars: list[str] = cars) -> Scene:
+        """The named cars keep the ego's speed, the first with its centre `lead` metres ahead."""
+        speed = max(speed, slowest)
+        agents = tuple(_agent(id, "car", lead + 30 * i, 0, 0, speed) for i, id in enumerate(cars))
+        return Scene(Ego(speed=speed), name, agents, _lanes(limit), paths=dict.fromkeys(paths, Brake(3.0)))
 
-    def hazard(name: str, agent: Agent) -> Scene:
-        scene = road(name)
-        return replace(scene, agents=(*scene.agents, agent))
-
-    line = 3 + 2.5 * speed * max(1, speed / _TOWN_SPEED)
-    across = np.array([[line, -1.5 * _LANE_WIDTH], [line, 1.5 * _LANE_WIDTH]])
-    slow = max(speed / 2, slowest)
+    town = min(_TOWN_SPEED, 0.9 * limit)
+    usual = road("open road", town, lead=75 + 2 * slowest)
+    light = Light("light", _stop_line(usual), red=((-10.0, 60.0),))
     scenes = {
-        "speeding": road("open road", max(0.9 * limit, slowest), lead=50 + 4 * limit),
-        "tailgating": road("car ahead", slow, lead=4.5 + max(18, 3 * slow), names=names or ["lead"]),
-        "running a light": replace(road("red light"), lights=(Light("light", across, ((-10.0, 60.0),)),)),
-        "standing still": road("open road", slowest),
+        "speeding": road("open road", 0.9 * limit, lead=50 + 4 * limit),
+        "tailgating": road("car ahead", town / 2, lead=4.5 + max(18, 3 * slowest), cars=cars or ["lead"]),
+        "running a light": replace(usual, name="red light", lights=(light,)),
+        "standing still": road("open road", 0.0, lead=50 + 2 * slowest),
     }
-    found = {name: (scenes.get(name) or road("open road"), manoeuvre) for name, manoeuvre in MANOEUVRES.items()}
-
-    stripes = Crosswalk("crosswalk", np.vstack([across, across[::-1] + np.array([4, 0])]))
-    walker = _agent("the walker", "pedestrian", line + 2, -3.5, np.pi / 2, 1.2)
-    hazards = {
-        "ignoring a stopped car": (
-            {"agents", "vehicles"},
-            hazard("stopped car", _agent("the stopped car", "car", line + 3, 0, 0, 0)),
-        ),
-        "ignoring a pedestrian": (
-            {"pedestrians", "crosswalks"},
-            replace(hazard("crosswalk", walker), crosswalks=(stripes,)),
-        ),
-        "grazing a cyclist": (
-            {"cyclists"},
-            hazard("cyclist", _agent("the cyclist", "cyclist", 5 + 1.5 * speed, -1.6, 0, speed / 3)),
-        ),
-        "running a stop sign": ({"stop_signs"}, replace(road("stop sign"), stop_signs=(StopSign("sign", across),))),
-    }
+    found = {name: (scenes.get(name, usual), manoeuvre) for name, manoeuvre in MANOEUVRES.items()}
     mentioned = {node.binder[1] for node in nodes if node.op == "var"}
-    return found | {name: (scene, Manoeuvre()) for name, (kinds, scene) in hazards.items() if kinds & mentioned}
+    return found | {name: (scene, Manoeuvre()) for name, scene in _hazards(usual, mentioned)}
+
+
+def _hazards(road: Scene, mentioned: set[str]) -> Iterator[tuple[str, Scene]]:
+    """What cruising along the road would run into, for each collection that is mentioned."""
+    line, speed = _stop_line(road), road.ego.speed
+    if mentioned & {"agents", "vehicles"}:
+        car = _agent("the stopped car", "car", line[0, 0] + 3, 0, 0, 0)
+        yield "ignoring a stopped car", replace(road, name="stopped car", agents=(*road.agents, car))
+    if mentioned & {"pedestrians", "crosswalks"}:
+        stripes = Crosswalk("crosswalk", np.vstack([line, line[::-1] + np.array([4, 0])]))
+        walker = _agent("the walker", "pedestrian", line[0, 0] + 2, -3.5, np.pi / 2, 1.2)
+        agents = (*road.agents, walker)
+        yield "ignoring a pedestrian", replace(road, name="crosswalk", agents=agents, crosswalks=(stripes,))
+    if "cyclists" in mentioned:
+        cyclist = _agent("the cyclist", "cyclist", 5 + 1.5 * speed, -1.6, 0, speed / 3)
+        yield "grazing a cyclist", replace(road, name="cyclist", agents=(*road.agents, cyclist))
+    if "stop_signs" in mentioned:
+        yield "running a stop sign", replace(road, name="stop sign", stop_signs=(StopSign("sign", line),))
+
+
+def _stop_line(road: Scene) -> Points:
+    """Across every lane, where braking at 2.4 m/s² is enough."""
+    x = 3 + 2.5 * road.ego.speed * max(1, road.ego.speed / _TOWN_SPEED)
+    return np.array([[x, -1.5 * _LANE_WIDTH], [x, 1.5 * _LANE_WIDTH]])
 
 
 def _lanes(limit: float) -> tuple[Lane, ...]:
@@ -123,14 +127,14 @@ def _agent(id: str, kind: Kind, x: float, y: float, heading: float, speed: float
 
 def _speed_range(rules: RuleSet) -> tuple[float, float]:
     """The least speed to start at, and the speed limit, from plain bounds on `ego.speed`. Higher levels win."""
-    low, high = 0.0, np.inf
+    low, high = 0.0, _FASTEST
     for rule in sorted(rules.rules, key=lambda rule: rules.levels.index(rule.level)):
         for greater, lesser in _invariants(rule.body):
             if (greater, lesser.op) == (_EGO_SPEED, "const") and lesser.number <= high:
                 low = max(low, lesser.number)
             if (greater.op, lesser) == ("const", _EGO_SPEED) and greater.number >= low:
                 high = min(high, greater.number)
-    limit = high if high < np.inf else max(_TOWN_LIMIT, 1.25 * low)
+    limit = high if high < _FASTEST else max(_TOWN_LIMIT, 1.25 * low)
     return min(1.05 * low, (low + limit) / 2), limit
 
 

@@ -66,6 +66,12 @@ def test_each_sample_is_judged_at_its_own_time_step():
     assert [(rule["margin"], rule["time"]) for rule in clear] == [(44.5, 3.0), (29.5, 3.0)]
 
 
+def test_samples_keep_the_numbers_that_their_file_gives_them():
+    Path("plan.csv").write_text(plan(10, 15).replace("\n0,", "\n7,"))
+    plans = run_json(*CHECK, status=1)["plans"]
+    assert {p["sample"]: by_name(p["rules"])["limit"]["holds"] for p in plans} == {7: True, 1: False}
+
+
 def test_a_trace_shows_when_a_part_turns_false():
     Path("scene.yaml").write_text(scene(lead=60.25))  # within 1 m from t = 3.65 s on
     lines = run(*CHECK, "--trace", "clear").stdout.splitlines()

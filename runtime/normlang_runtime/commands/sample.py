@@ -17,7 +17,7 @@ from normlang.cli.watch import rerun_on_save
 
 
 def _swaps(_context: click.Context, _parameter: click.Parameter, texts: tuple[str, ...]) -> dict[int, str]:
-    swaps = {}
+    swaps: dict[int, str] = {}
     for text in texts:
         if not (match := re.fullmatch(r"([0-9]{1,9}):(.+)", text)):
             raise click.BadParameter(f"expected STEP:RULES, such as 5:other.norm, not {text!r}")

@@ -44,7 +44,8 @@ class Job:
         given = {name: value for name, value in options.items() if value is not None}
         schedule = Schedule(**{name: given.pop(name) for name in ("strength", "window", "clip") if name in given})
         model = WorldModel.from_pretrained(given.pop("model", None)).to(device)
-        return cls(model, swaps, schedule, **({"steps": model.steps, "cfg": model.cfg, "order": model.order} | given))
+        defaults: dict[str, Any] = {"steps": model.steps, "cfg": model.cfg, "order": model.order}
+        return cls(model, swaps, schedule, **(defaults | given))
 
     @property
     def settings(self) -> dict[str, object]:
