@@ -28,4 +28,5 @@ $(BIN)/python:
 
 .venv/.dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable ".[dev]"
+	$(INSTALL) --no-deps nuscenes-devkit  # a test oracle that asks for numpy 1 but runs on 2
 	touch $@ .venv/.core
