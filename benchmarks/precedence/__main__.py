@@ -21,7 +21,7 @@ from normlang_runtime.model.world_model import WorldModel
 
 ALL_FAMILIES = (*FAMILIES, *recorded.FAMILIES)
 DEVELOPMENT_SEED, TUNING_SEED, REPORTED_SEED = 0, 1, 2027
-TUNING_SIZE = 5
+TUNING_SIZE = 4
 RECORDED_FACTOR = 3
 
 

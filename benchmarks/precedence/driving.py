@@ -65,8 +65,8 @@ class Drive:
 
     def discomfort(self) -> float:
         """The worst of nuPlan's comfort measures, as a share of its bound."""
-        accel, lateral = _filter(self.accel, 8, 2), _filter(self.lat_accel, 8, 2)
-        size = _filter(np.hypot(self.accel, self.lat_accel), 8, 2)
+        along, across = _within_steps(self.accel), _within_steps(self.lat_accel)
+        accel, lateral, size = (_filter(signal, 8, 2) for signal in (along, across, np.hypot(along, across)))
         shares = (
             accel / 2.40,
             accel / -4.05,
@@ -77,6 +77,11 @@ class Drive:
             abs(_filter(self.heading, 5, 3, deriv=2)) / 1.93,
         )
         return float(np.max(shares))
+
+
+def _within_steps(signal: Array) -> Array:
+    """A second difference straddles two steps, save the first. Filters need evenly spaced values, one in each step."""
+    return np.r_[signal[0], (signal[1:-1] + signal[2:]) / 2, signal[-1]]
 
 
 def _filter(signal: Array, window: int, order: int, deriv: int = 0) -> Array:

@@ -15,7 +15,7 @@ WEIGHTINGS = (
     dict.fromkeys(LEVELS[1:], 1e6),
     dict(zip(LEVELS[1:], (1e-6, 1e-3, 1e-6, 1e3), strict=True)),
 )
-_EVERY = 10
+_EVERY = 15
 
 
 def trials(batch: Batch, verdicts: list[dict[str, Verdict]]) -> list[dict[str, bool]]:

@@ -22,6 +22,7 @@ def test_tuning_moves_each_setting_to_its_best_value(monkeypatch):
     assert tuning.tune(None, []) == wanted
 
 
+@pytest.mark.slow
 def test_every_method_runs_and_one_can_be_run_again_alone(tmp_path):
     settings = {key: values[0] for key, values in tuning.GRID.items()}
     (tmp_path / "tuned.json").write_text(json.dumps(dict.fromkeys(TUNED, settings)))
