@@ -27,7 +27,10 @@ def read_metadata(path: Path) -> dict[str, str]:
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> None:
     try:
         with atomic(path) as draft:
+            draft.touch()
+            mode = draft.stat().st_mode
             save_file({name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, draft, metadata)
+            draft.chmod(mode)  # safetensors leaves the file readable by its owner alone
     except SafetensorError as error:
         raise InputError(f"{path}: cannot be written ({error})") from None
 

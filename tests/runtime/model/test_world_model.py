@@ -157,6 +157,11 @@ def test_truncated_weights_are_refused(tmp_path, kept):
         WorldModel.from_pretrained(tmp_path)
 
 
+def test_whoever_can_read_the_configuration_can_read_the_weights(tmp_path):
+    random_model().save_pretrained(tmp_path)
+    assert (tmp_path / "model.safetensors").stat().st_mode == (tmp_path / "config.json").stat().st_mode
+
+
 def test_loading_imports_no_training_library(tmp_path):
     random_model().save_pretrained(tmp_path)
     script = (
