@@ -48,7 +48,7 @@ class Norms:
         lines = [f"priority {' > '.join(LEVELS)}"]
         for level, body in self.rules():
             if level in LEVELS[:depth]:
-                lines.append(f"{level}: {body}" + (f" weight {weights[level]:g}" if level in (weights or {}) else ""))
+                lines.append(f"{level}: {body} weight {(weights or {}).get(level, 1):g}")
         return "\n".join(lines) + "\n"
 
 

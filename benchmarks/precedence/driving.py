@@ -3,7 +3,7 @@
 from functools import cache
 
 import numpy as np
-from scipy.signal import savgol_filter
+from scipy.signal import savgol_filter  # type: ignore[import-untyped]
 
 from benchmarks.precedence.case import DT
 from benchmarks.precedence.geometry import Array, as_complex
@@ -81,7 +81,7 @@ class Drive:
 
 def _within_steps(signal: Array) -> Array:
     """A second difference straddles two steps, save the first. Filters need evenly spaced values, one in each step."""
-    return np.r_[signal[0], (signal[1:-1] + signal[2:]) / 2, signal[-1]]
+    return np.hstack([signal[0], (signal[1:-1] + signal[2:]) / 2, signal[-1]])
 
 
 def _filter(signal: Array, window: int, order: int, deriv: int = 0) -> Array:

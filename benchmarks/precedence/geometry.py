@@ -1,13 +1,11 @@
 """The benchmark's own geometry: a line to measure along, and oriented boxes."""
 
-from typing import Any
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from normlang.scene.scene import Agent
 
-Array = NDArray[np.floating[Any]]
+Array = NDArray[np.float64]
 _RUN_OUT = 300.0
 _CORNERS = np.array([1 + 1j, -1 + 1j, -1 - 1j, 1 - 1j]) / 2
 
@@ -34,7 +32,7 @@ class Line:
         self._middles = (self._s[1:] + self._s[:-1]) / 2
 
     def heading(self, s: ArrayLike) -> Array:
-        return np.interp(np.asarray(s), self._middles, self._headings)
+        return np.asarray(np.interp(np.asarray(s), self._middles, self._headings))
 
     def pose(self, s: ArrayLike, offset: ArrayLike = 0.0) -> Array:
         """(..., 3) x, y and the line's heading."""

@@ -9,6 +9,7 @@ from torch import Tensor
 from benchmarks.precedence.batch import Batch
 from benchmarks.precedence.case import LEVELS
 from normlang.analysis.rules import RuleSet
+from normlang.compose.settle import settle
 from normlang.compose.step import gradient
 from normlang.guide.baselines import Descent
 from normlang.guide.binding import Binding
@@ -29,6 +30,13 @@ def settle_only(batch: Batch, _: Settings) -> Tensor:
     return batch.guide().settle(batch.run())
 
 
+def no_restarts(batch: Batch, _: Settings) -> Tensor:
+    """Settling alone, from the unguided plan and from nowhere else."""
+    plans = batch.run()
+    binding = batch.guide().bind(plans)
+    return binding.stage.encode(settle(*binding.pose(plans))[0], plans)
+
+
 def unguided(batch: Batch, _: Settings) -> Tensor:
     return batch.run()
 
@@ -40,7 +48,7 @@ def best_of_16(batch: Batch, _: Settings) -> Tensor:
     with torch.no_grad():
         energies = _by_level(guide.rules, guide.energy(plans)).unflatten(0, (-1, DRAWS))
     best = np.lexsort(energies.numpy().transpose(2, 0, 1)[::-1])[:, 0]
-    return plans.unflatten(0, (-1, DRAWS))[np.arange(len(best)), best]
+    return plans[torch.from_numpy(np.arange(len(best)) * DRAWS + best)]
 
 
 def weighted_sum(batch: Batch, settings: Settings) -> Tensor:
@@ -95,6 +103,7 @@ def _descend(batch: Batch, settings: Settings, descent: Descent) -> Tensor:
 
 
 METHODS: dict[str, Method] = {
-    method.__name__: method for method in (priority, settle_only, unguided, best_of_16, weighted_sum, paper, upgrad)
+    method.__name__: method
+    for method in (priority, settle_only, no_restarts, unguided, best_of_16, weighted_sum, paper, upgrad)
 }
 TUNED = ("weighted_sum", "paper", "upgrad")

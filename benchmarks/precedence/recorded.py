@@ -67,12 +67,12 @@ def _road(recording: Recording) -> shapely.Geometry:
 def _as_driven(recording: Recording, driver: Agent, at: float) -> Case | None:
     """The case of this moment, or None if the driver came too close to somebody."""
     scene = recording.scene(at, driver.id)
-    if scene.recorded is None or len(scene.recorded) != STEPS:
+    if (future := scene.recorded) is None or len(future) != STEPS:
         return None
     scene, route = replace(scene, name=f"{scene.name}:{driver.id}@{at:.1f}"), route_of(scene)
     limits = {lane.speed_limit for lane in route.lanes}
     case = Case("recorded", scene, Line(route.line.points), _road(recording), speed_limit=next(iter(limits), None))
-    driven = judge(case, scene.recorded[:, 1:])
+    driven = judge(case, future[:, 1:])
     if min(driven.clearance, driven.tail_clearance) < MARGIN:
         return None
     case.norms = Norms(road="road" not in driven.broken, traffic=len(limits) == 1 and "traffic" not in driven.broken)

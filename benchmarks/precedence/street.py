@@ -60,7 +60,7 @@ class Street:
 
     def add(self, kind: Kind, s: ArrayLike, offset: ArrayLike = 0.0, facing: float = 0.0) -> None:
         """Add an agent that is at `s` and `offset` at `TIMES`. While it stands, it is turned `facing` from the lane."""
-        poses = self.pose(s * np.ones_like(TIMES), offset)
+        poses = self.pose(np.broadcast_to(s, TIMES.shape), offset)
         velocity = np.gradient(as_complex(poses), TIMES)
         heading = np.where(abs(velocity) > 0.05, np.angle(velocity), poses[:, 2] + facing)
         track = np.c_[TIMES, poses[:, :2], np.unwrap(heading), abs(velocity)]
@@ -73,7 +73,8 @@ class Street:
     def case(self, family: str, speed_limit: float | None = None, **known: Any) -> Case:
         past = TIMES[TIMES <= 0]
         history = np.c_[past, self.pose(self.speed * past, self.rng.uniform(-0.2, 0.2)), np.full_like(past, self.speed)]
-        ego = Ego(*history[-1, 1:].tolist(), history=history[:-1])
+        x, y, heading = history[-1, 1:4].tolist()
+        ego = Ego(x, y, heading, self.speed, history=history[:-1])
         lanes = tuple(self._lane(index, speed_limit) for index in range(self.lanes))
         route = (lanes[self.own_lane].id,)
         scene = Scene(ego, family, tuple(self.agents), lanes, route, lights=tuple(self.lights))

@@ -37,7 +37,8 @@ class Intent:
         """Two accelerations and two offsets from the route each, with a switch between them at any time."""
 
         def two_phases(values: Array) -> Array:
-            return np.where(rng.uniform(0.5, 1.5 * HORIZON, (count, 1)) >= _TIMES, values[0], values[1])
+            switch = rng.uniform(0.5, 1.5 * HORIZON, (count, 1))
+            return np.asarray(np.where(switch >= _TIMES, values[0], values[1]))
 
         offsets = rng.uniform(-4.5, 4.5, (2, count, 1)) * (rng.random((2, count, 1)) < 0.6)
         accel = two_phases(rng.uniform(-10, 5, (2, count, 1)))
