@@ -10,7 +10,8 @@ from normlang.energy.clock import Clock
 from normlang.motion.boxes import Box
 from normlang.motion.curves import Curves, Place
 from normlang.motion.filters import backward
-from normlang.motion.frames import unwrap
+from normlang.motion.footprints import Footprints
+from normlang.motion.frames import coast, unwrap
 from normlang.scene.batch import SceneBatch
 
 
@@ -26,6 +27,8 @@ class Bodies(ABC):
     """(2, R, 1, 1) length and width."""
     known: Tensor | None
     """Which samples are data and not filler; None if all are."""
+    alike: bool = False
+    """The N plans differ only by tiny nudges, so the first makes every choice: of segments, moments and flags."""
 
     def __init__(self, batch: SceneBatch, clock: Clock) -> None:
         self.batch, self.clock = batch, clock
@@ -78,6 +81,15 @@ class Bodies(ABC):
     @cached_property
     def box(self) -> Box:
         return Box(self.x, self.y, self.heading, *(self.sizes / 2).unbind())
+
+    @cached_property
+    def footprints(self) -> Footprints:
+        return Footprints(self.box, self.alike)
+
+    def coasted(self, seconds: float) -> Footprints:
+        """Where the boxes would be after keeping their velocity for that long."""
+        x, y, _, _ = coast(torch.stack([self.x, self.y, self.heading, self.speed], -1), seconds).unbind(-1)
+        return Footprints(self.box._replace(x=x, y=y), self.alike)
 
     @cached_property
     def origin(self) -> Tensor:

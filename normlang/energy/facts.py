@@ -27,6 +27,8 @@ class Facts:
     """It depends on the plan."""
     flag: bool
     """As a formula, its margin is always infinite."""
+    quantified: bool
+    """It holds a quantifier, and so is dear."""
     infinite: bool
     """As a number, it may not be finite."""
     undefined: bool
@@ -64,6 +66,7 @@ class Analysis(dict[Node, Facts]):
             agents=agents,
             planned=op in OF_THE_EGO or (op == "field" and node.args[0].op in LANES) or any(f.planned for f in below),
             flag=is_flag or (op in _CONNECTIVES and all(f.flag for f in below)),
+            quantified=op in QUANTIFIERS or any(f.quantified for f in below),
             infinite=risky or unbounded or any(f.infinite for f in below),
             undefined=risky or any(f.undefined for f in below),
             ahead=ahead + max((f.ahead for f in below), default=0.0),

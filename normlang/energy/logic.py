@@ -5,8 +5,7 @@ ignores: true under `always`, `historically` and `forall`, false under their dua
 """
 
 import math
-import operator
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import reduce
 
 import torch
@@ -95,12 +94,13 @@ def _margin(scope: Scope, node: Node, absent: bool) -> Tensor:
         return masked(value, scope.present(node), infinity(absent))
     if op in ("forall", "exists"):
         return _quantify(scope, node)
-    values = [margin(scope, *operand) for operand in operands(node, absent)]
-    if op == "not":
-        return -values[0]
     if op in ("and", "or"):
-        return reduce(torch.minimum if op == "and" else torch.maximum, values)
-    return _over_time(scope, node, values)
+        numbers = (margin(scope, arg, absent) for arg in node.args if not scope.facts[arg].flag)
+        value = reduce(torch.minimum if op == "and" else torch.maximum, numbers)
+        flags = [arg for arg in node.args if scope.facts[arg].flag]
+        return masked(value, _undecided(scope.deciding, flags, op == "or", absent), infinity(op == "or"))
+    values = [margin(scope, *operand) for operand in operands(node, absent)]
+    return -values[0] if op == "not" else _over_time(scope, node, values)
 
 
 def _truth(scope: Scope, node: Node, absent: bool) -> Tensor:
@@ -113,12 +113,29 @@ def _truth(scope: Scope, node: Node, absent: bool) -> Tensor:
         return value if present is None else value | ~present if absent else value & present
     if op in ("forall", "exists"):
         return (_count(scope, node, absent=op == "forall") > 0) != (op == "forall")
+    if op in ("and", "or"):
+        undecided = _undecided(scope, node.args, op == "or", absent)
+        assert undecided is not None
+        return ~undecided if op == "or" else undecided
     values = [truth(scope, *operand) for operand in operands(node, absent)]
     if op in ("given", "not"):
         return values[0] if op == "given" else ~values[0]
-    if op in ("and", "or"):
-        return reduce(operator.and_ if op == "and" else operator.or_, values)
     return _over_time(scope, node, [_signed(scope, value, 1.0) for value in values]) > 0
+
+
+def _undecided(scope: Scope, formulas: Sequence[Node], decisive: bool, absent: bool) -> Tensor | None:
+    """Where none of the formulas is `decisive`. A quantifier within a quantifier is tried only for cases still open."""
+    undecided: Tensor | None = None
+    for formula in sorted(formulas, key=lambda formula: scope.facts[formula].quantified):
+        if undecided is None or scope.parent is None or not scope.facts[formula].quantified:
+            value = truth(scope, formula, absent)
+        elif (cases := scope.spread(undecided).flatten(1).any(1).nonzero()[:, 0]).shape[0]:
+            found = truth(scope.only(cases), formula, absent).expand(cases.shape[0], *scope.shape[1:])
+            value = found.new_zeros(scope.shape).index_copy_(0, cases, found)
+        else:
+            break
+        undecided = both(undecided, ~value if decisive else value)
+    return undecided
 
 
 def _compare(scope: Scope, node: Node) -> Tensor:

@@ -144,12 +144,13 @@ class Program:
         return clauses
 
     def _objective(self, rule: Rule, scope: Scope) -> Tensor:
-        """(B, N). It is 0 where it is infinite for want of anything to measure."""
+        """(B, N), always finite: huge after a division by zero, and 0 for want of anything to measure."""
         value = scope.spread(number(scope, rule.body))[..., scope.clock.now].expand(scope.shape[:2])
         if self._facts[rule.body].infinite:
             if value.isnan().any():
                 raise self._undefined(rule, 0)
-            value = value.nan_to_num(posinf=0, neginf=0)
+            huge = 1e12 if self._facts[rule.body].undefined else 0.0
+            value = value.nan_to_num(posinf=huge, neginf=-huge)
         return value.to(self.batch.dtype)
 
     def _energy(self, rule: Rule, scope: Scope, clauses: list[Clause], zero: Tensor) -> Tensor:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from operator import attrgetter
+from typing import cast
 
 import torch
 from torch import Tensor
@@ -28,7 +29,7 @@ def _field(scope: Scope, node: Node) -> Tensor:
 
 def _in_scene_frame(bodies: Bodies, name: str) -> Tensor:
     if name not in ("x", "y", "heading"):
-        return attrgetter(name)(bodies)  # type: ignore[no-any-return]
+        return cast(Tensor, getattr(bodies, name))
     x, y, heading = bodies.origin.unbind(-1)
     if name == "heading":
         return heading + bodies.heading

@@ -6,7 +6,7 @@ and cases that cannot matter can be dropped.
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeVar, cast
 
 import torch
@@ -153,10 +153,10 @@ class Scope:
         agents = self.facts[node].agents
         if not agents or (known := self.stage.agents.known) is None:
             return None
-        first, *others = (self.keep((a, "present"), lambda a=a: take(known, self.bodies(a)[1])) for a in agents)  # type: ignore[misc]
-        for other in others:
-            first = first & other
-        return cast(Tensor, first)
+        present = None
+        for agent in agents:
+            present = both(present, self.keep((agent, "present"), partial(take, known, self.bodies(agent)[1])))
+        return present
 
     def recorded(self, node: Node) -> Tensor | None:
         """Which samples of the past hold data for a node; None for all."""

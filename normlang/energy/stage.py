@@ -72,8 +72,9 @@ class Stage:
     def agents(self) -> Agents:
         return Agents(self.batch, self.clock, *self.batch.traffic.at(self.clock.times))
 
-    def agents_after(self, intervals: int) -> Agents:
+    def agents_after(self, samples: int) -> Agents:
         """The agents from the plan's last row onwards. One that is present then stays, at its last velocity."""
+        intervals = 1 << (samples - 2).bit_length()  # rounded up, so that few lengths are ever worked out
         if intervals not in self._later:
             times = self.clock.times[-1] + TAIL_STEP * np.arange(intervals + 1)
             states, present = self.batch.traffic.at(times)

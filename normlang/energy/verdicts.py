@@ -110,6 +110,8 @@ def _follow(options: Sequence[_Spots], value: Tensor, findings: list[_Finding]) 
     """Go down into the first option that has each plan's margin, until a comparison or a flag is reached."""
     open_ = torch.ones_like(value, dtype=torch.bool)
     for option in options:
+        if not open_.any() or (option.scope.facts[option.node].flag and value.isfinite().all()):
+            continue
         matches = (option.margins().to(value.dtype) == value[:, None]) & option.valid
         found = (matches.any(1) & open_).nonzero()[:, 0]
         if not len(found):

@@ -91,7 +91,7 @@ def _closest_moments(start: Tensor, end: Tensor, sizes: Tensor) -> Tensor:
     outermost vertex; if it runs through the octagon, it is inside when it crosses the diagonal to that vertex.
     """
     position = start[3:5] - start[:2]
-    (x, y), (dx, dy) = position, end[3:5] - end[:2] - position
+    (x, y), (dx, dy) = position.unbind(), (end[3:5] - end[:2] - position).unbind()
     headings = torch.stack([start[2::3], end[2::3]])
     ahead, aside = turned(dx, dy, headings.cos(), headings.sin())
     lengths, widths = sizes[::2], sizes[1::2]

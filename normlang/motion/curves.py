@@ -48,10 +48,12 @@ class Curves:
     def __init__(self, tables: Sequence[Array], like: Tensor, *, overlapping: bool = False) -> None:
         """`tables` has each scene's `tabulate`d lines. `overlapping` lanes can be told apart by their direction."""
         table = torch.from_numpy(np.concatenate(tables, 1)).to(like)
-        self.columns = dict(zip(_COLUMNS.split(), table, strict=True))
+        self.columns = dict(zip(_COLUMNS.split(), table.unbind(), strict=True))
         self._counts = torch.tensor([rows.shape[1] for rows in tables], device=like.device)
         within = float(self.columns["width"].max()) / 2 if overlapping else 0.0
         self._index = SegmentIndex(table[:5], self._counts, within)
+        self.straight = not self.columns["turn_out"].any()
+        """No line bends, which spares most of the work on headings."""
 
     def locate(self, scene: Tensor, x: Tensor, y: Tensor, heading: Tensor | None = None) -> "Place":
         """Points against their nearest segments. `scene` broadcasts against them.
@@ -73,6 +75,12 @@ class Curves:
         outside = 4 * squared > options["width"] * options["width"]
         across = (options["cos"] * heading.cos()).addcmul_(options["sin"], heading.sin()) < 0.5**0.5
         return cheapest(squared.add_(outside | across, alpha=100).add_(outside, alpha=100), options.index)
+
+    def course(self, scene: Tensor, x: Tensor, y: Tensor, distance: Tensor) -> Tensor:
+        """The heading at distances on from points, where each scene has a single line. It broadcasts against them."""
+        if self.straight:
+            return self.columns["heading"].take(self._index.firsts.take(scene))
+        return self.heading_at(scene, self.locate(scene, x, y).station + distance)
 
     def heading_at(self, scene: Tensor, station: Tensor) -> Tensor:
         """The heading at given stations, where each scene has a single line."""
@@ -128,11 +136,12 @@ class Place:
     def station(self) -> Tensor:
         """Distance along the line. The last term closes the jump that the nearest point makes inside a bend."""
         along, across = self._local
-        return (self.segments["station"] + along).addcmul(across, self._bend)
+        station = self.segments["station"] + along
+        return station if self.segments.curves.straight else station.addcmul(across, self._bend)
 
     @cached_property
     def heading(self) -> Tensor:
-        return self.segments["heading"] + self._bend
+        return self.segments["heading"] if self.segments.curves.straight else self.segments["heading"] + self._bend
 
     @property
     def width(self) -> Tensor:

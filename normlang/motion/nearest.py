@@ -33,11 +33,12 @@ def gather(column: Tensor, index: Tensor) -> Tensor:
 def cheapest(costs: Tensor, segments: Tensor) -> Tensor:
     """Of (K, ...) segments, the one with the least cost, which must not be negative.
 
-    Such floats sort as their bits do. With the segment in the lowest bits, `amin` does the work of the far slower
-    `argmin`, and costs that agree to 8 digits go to the first segment.
+    With the segment written into the lowest bits of its cost, `amin` does the work of the far slower `argmin`. Costs
+    that agree to 8 digits go to the first segment.
     """
     low = (1 << 24) - 1
-    return costs.double().view(torch.int64).bitwise_and(~low).bitwise_or_(segments).amin(0).bitwise_and_(low)
+    tagged = (costs.double() + 1e-200).view(torch.int64).bitwise_and_(~low).bitwise_or_(segments)
+    return tagged.view(torch.float64).amin(0).view(torch.int64).bitwise_and_(low)
 
 
 class SegmentIndex:
@@ -49,7 +50,7 @@ class SegmentIndex:
         Candidates include every segment `within` that distance of the point, besides the nearest.
         """
         self._columns, self._within = segments.unbind(), within
-        self._counts, self._firsts, self._most = counts, counts.cumsum(0) - counts, int(counts.max())
+        self._counts, self.firsts, self._most = counts, counts.cumsum(0) - counts, int(counts.max())
         empty = _Grid(counts.new_full((1,), torch.iinfo(torch.int64).max), counts.new_zeros(1, 1), counts.new_ones(1))
         self._grids = [empty] * len(_CELLS) if self._most > _FEW else []
 
@@ -89,7 +90,7 @@ class SegmentIndex:
     def _candidates(self, level: int, group: Tensor, x: Tensor, y: Tensor) -> Tensor:
         if level < 0:
             rank = torch.arange(self._most, device=group.device).view(-1, *[1] * x.ndim)
-            return self._firsts[group] + torch.minimum(rank, self._counts[group] - 1)
+            return self.firsts[group] + torch.minimum(rank, self._counts[group] - 1)
         grid, cell = self._cells(level, group, x, y)
         width = int(gather(grid.counts, cell).max())
         return grid.segments[:width].gather(1, cell.view(1, -1).expand(width, -1)).view(width, *cell.shape)

@@ -83,4 +83,4 @@ def distinct(points: Array, spacing: float = 1e-6) -> NDArray[np.bool_]:
 def seen_from(points: Array, origin: Array) -> Array:
     """(K, 2) points in the frame of an origin's x, y and heading."""
     cos, sin = np.cos(origin[2]), np.sin(origin[2])
-    return (points - origin[:2]) @ np.array([[cos, -sin], [sin, cos]])
+    return np.asarray((points - origin[:2]) @ np.array([[cos, -sin], [sin, cos]]))

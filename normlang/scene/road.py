@@ -58,7 +58,7 @@ def crossing(route: Polyline, shape: BaseGeometry, station: float) -> float:
 def _lane_outlines(scene: Scene) -> list[Array]:
     strips = {lane.id: Route.through([lane]) for lane in scene.lanes}
     outlines = [strip.line.outline(strip.widths) for strip in strips.values()]
-    hull = shapely.multipoints(np.concatenate(outlines)).convex_hull
+    hull = shapely.LineString(np.concatenate(outlines)).convex_hull
     entered = {name for lane in scene.lanes for name in lane.next}
     for lane in scene.lanes:
         line, widths = strips[lane.id].line, strips[lane.id].widths

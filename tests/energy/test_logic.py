@@ -7,7 +7,7 @@ import torch
 
 from normlang.errors import InputError
 from normlang.scene.scene import Ego, Light, Scene
-from tests.energy.rig import FIRST, car, drive, lane, program, push, road, tracked, verdict
+from tests.energy.rig import FIRST, car, drive, lane, program, push, road, signal, tracked, verdict
 
 LATE = tracked("late", [[2.0, 60, 0, 0, 0], [4.0, 60, 0, 0, 0]])
 GONE = tracked("gone", [[-1.0, 10, 0, 0, 0], [0.3, 10, 0, 0, 0]])
@@ -194,3 +194,17 @@ def test_the_timeline_has_the_least_term_of_each_row():
     timeline = subject.timeline(drive()[None, None], FIRST)[0, 0, 0]
     assert timeline[9:20].tolist() == pytest.approx((95.5 - drive()[9:20, 0]).tolist())
     assert timeline[:9].isinf().all() and timeline[20:].isinf().all()
+
+
+def test_an_objective_is_always_finite():
+    unlimited = road(lanes=(lane(),))
+    assert verdict("minimize mean((ego.speed - lane.speed_limit)^2)", unlimited, drive()).energy == 0
+    assert 1e9 < verdict("minimize mean(1 m / ego.speed)", unlimited, speeds(1, 0)).energy < math.inf
+
+
+def test_a_quantifier_within_a_quantifier_finds_the_leader():
+    scene = road(car("third", 150), car("behind", -20), car("leader", 90), car("aside", 70, 4), car("second", 120))
+    leads = "ahead(a) and not (exists b in agents: ahead(b) and given(gap(b) < gap(a)))"
+    found = verdict(f"always exists a in agents: {leads} and gap(a) >= 30 m", scene, drive())
+    assert (found.margin, found.against, found.time) == (pytest.approx(-4.5), "leader", 4.0)
+    assert signal(f"(count a in agents: {leads})", scene, drive()) == pytest.approx(1)
