@@ -1,4 +1,4 @@
-"""`python -m normlang`, for launchers such as `accelerate launch -m normlang`."""
+"""`python -m normlang` is the `normlang` program."""
 
 from normlang.cli import main
 

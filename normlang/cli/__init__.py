@@ -1,5 +1,6 @@
 """The `normlang` program. Each command is a module that exposes `command`, and is imported only when it is named."""
 
+import io
 import os
 import sys
 import traceback
@@ -69,6 +70,8 @@ class _LazyGroup(click.Group):
         return command
 
     def invoke(self, ctx: click.Context) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="replace")  # Windows gives a redirected stdout an encoding with no λ or →
         with _plain_failures(), warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: complain("warning", " ".join(str(message).split()))
             super().invoke(ctx)

@@ -15,14 +15,17 @@ T = TypeVar("T")
 
 
 class Line(NamedTuple):
-    source: Path
-    document: Document
+    text: str
     status: int
-    """The exit status that this scene would give alone."""
+    """The exit status that its scene would give alone."""
+
+    @classmethod
+    def of(cls, source: Path, document: Document, status: int) -> "Line":
+        return cls(dumps({"scene": stem(source), "source": str(source)} | document), status)
 
     @classmethod
     def failed(cls, source: Path, error: InputError | OSError) -> "Line":
-        return cls(source, {"scene": stem(source), "error": describe(error)}, 2)
+        return cls.of(source, {"error": describe(error)}, 2)
 
 
 def scenes_in(source: str) -> list[Path]:
@@ -42,8 +45,8 @@ def batches(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
 def print_lines(lines: Iterable[Line]) -> int:
     """Print each line as it comes, and return the worst status."""
     statuses = []
-    for source, document, status in lines:
-        click.echo(dumps({"scene": document["scene"], "source": str(source)} | document))
+    for text, status in lines:
+        click.echo(text)
         statuses.append(status)
     if unusable := statuses.count(2):
         complain("error", f"{unusable} of {len(statuses)} scenes could not be used; their lines say why")

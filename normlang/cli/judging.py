@@ -79,22 +79,23 @@ class Judge:
                     alike[case.dt, case.plans.shape].append(case)
                 except (InputError, OSError) as error:
                     lines[source] = Line.failed(source, error)
-            lines |= {line.source: line for cases in alike.values() for line in self._isolating(cases)}
+            lines |= {source: line for cases in alike.values() for source, line in self._isolating(cases).items()}
             yield from (lines[source] for source in batch)
 
     def _read(self, source: str | Path) -> _Case:
         scene = Scene.load(source, at=self.at, ego=self.ego)
         return _Case(Path(source), scene, *(self.plans or (["0"], *recorded_plan(scene))))
 
-    def _isolating(self, cases: Sequence[_Case]) -> list[Line]:
+    def _isolating(self, cases: Sequence[_Case]) -> dict[Path, Line]:
         """Halve a batch that fails until the scenes at fault stand alone."""
+        sources = [case.source for case in cases]
         try:
-            judged = zip(cases, self._together(cases), strict=True)
-            return [Line(case.source, judgement.document(), int(judgement.broken)) for case, judgement in judged]
+            judged = zip(sources, self._together(cases), strict=True)
+            return {source: Line.of(source, found.document(), int(found.broken)) for source, found in judged}
         except InputError as error:
             if len(cases) == 1:
-                return [Line.failed(cases[0].source, error)]
-        return self._isolating(cases[: len(cases) // 2]) + self._isolating(cases[len(cases) // 2 :])
+                return {sources[0]: Line.failed(sources[0], error)}
+        return self._isolating(cases[: len(cases) // 2]) | self._isolating(cases[len(cases) // 2 :])
 
     def _together(self, cases: Sequence[_Case]) -> list[Judgement]:
         guide = Guide(self.rules, [case.scene for case in cases], Layout(dt=cases[0].dt))

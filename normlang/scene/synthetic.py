@@ -105,8 +105,8 @@ def _hazards(road: Scene, mentioned: set[str]) -> Iterator[tuple[str, Scene]]:
 
 
 def _stop_line(road: Scene) -> Points:
-    """Across every lane, where braking at 2.4 m/s² is enough."""
-    x = 3 + 2.5 * road.ego.speed * max(1, road.ego.speed / _TOWN_SPEED)
+    """Across every lane, where braking at 2 m/s² is enough."""
+    x = 3 + 3.1 * road.ego.speed * max(1, road.ego.speed / _TOWN_SPEED)
     return np.array([[x, -1.5 * _LANE_WIDTH], [x, 1.5 * _LANE_WIDTH]])
 
 

@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from importlib.metadata import version
@@ -33,6 +34,15 @@ def test_a_closed_pipe_is_quiet_and_is_not_taken_for_a_verdict():
     with subprocess.Popen([*PROGRAM, "explain"], stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+def test_an_output_that_is_not_utf8_stops_nothing(tmp_path):
+    (tmp_path / "λ.norm").write_text("traffic: always ego.speed <= 50")
+    done = subprocess.run(
+        [*PROGRAM, "lint", tmp_path], capture_output=True, env=os.environ | {"PYTHONIOENCODING": "cp1252"}
+    )
+    assert done.returncode == 1
+    assert b"?.norm:1:30" in done.stdout
 
 
 def test_a_fault_of_our_own_is_not_taken_for_a_verdict(monkeypatch):

@@ -102,10 +102,10 @@ class Job:
                 outcome = self.run(self.guide(rules, Scene.load(source, at=at, ego=ego)), out / stem(source))
             except (InputError, OSError) as error:
                 return Line.failed(source, error)
-            return Line(source, documents.sampled(outcome, self.settings), int(outcome.top_level_broken))
+            return Line.of(source, documents.sampled(outcome, self.settings), int(outcome.top_level_broken))
 
         for batch in batches(sources, processes.count):
-            yield from processes.gather([line(source) for source in processes.share(batch)])
+            yield from map(Line._make, processes.gather([line(source) for source in processes.share(batch)]))
 
 
 def _write_videos(result: Result, out: Path) -> page.Videos | None:
