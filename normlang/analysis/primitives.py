@@ -70,7 +70,7 @@ _TABLE = (
     Primitive(
         "route", None, "lane", "The scene's route, or else the best-aligned lane and its straightest successors."
     ),
-    Primitive("lane", None, "lane", "The lane that the ego is in at each moment."),
+    Primitive("lane", None, "lane", "The lane that holds the ego's centre; where several do, one that runs its way."),
     Primitive("left_lane", None, "lane", "The lane to the left of the route, fixed at t = 0."),
     Primitive("right_lane", None, "lane", "The lane to the right of the route, fixed at t = 0."),
     Primitive("road_margin", None, "m", "How far the ego's worst corner is inside the drivable area."),
@@ -97,10 +97,10 @@ _TABLE = (
             Parameter("deriv", "1", "0", constant=True),
         ),
         "U/s^deriv",
-        "A Savitzky-Golay filter of x, or its derivative.",
+        "A Savitzky-Golay filter of x over the plan's rows, or its derivative, as scipy computes it.",
     ),
     Primitive("given", (_P,), "flag", "Whether p is true, as a flag: guidance cannot push on it."),
-    Primitive("previous", (_P,), "formula", "p, one sample earlier."),
+    Primitive("previous", (_P,), "formula", "p, one sample earlier; true at the first sample."),
     Primitive(
         "clearance",
         (_A, _OF, Parameter("after", "s", "0 s", constant=True)),
@@ -108,9 +108,14 @@ _TABLE = (
         "Signed distance between two boxes; with `after`, once both have kept their velocity for that long.",
     ),
     Primitive("swept_clearance", (_A,), "m", "The ego's least clearance from a since the previous sample."),
-    Primitive("braking_clearance", (_A,), "m", "The ego's least clearance from a if it brakes fully after the plan."),
+    Primitive(
+        "braking_clearance",
+        (_A,),
+        "m",
+        "The ego's least clearance from a if it brakes fully along the route after the plan; infinite if a is behind.",
+    ),
     Primitive("gap", (_A, _OF), "m", "From the front bumper of `of` to the rear bumper of a, along the route."),
-    Primitive("ahead", (_A, _OF), "flag", "Whether a is in front of `of` and in its way."),
+    Primitive("ahead", (_A, _OF), "flag", "Whether a is further along the route than `of`, and overlaps it sideways."),
     Primitive("offset", (Parameter("lane", "lane"), _OF), "m", "Distance to the left of a lane's centreline."),
     Primitive("progress", (_OF,), "m", "Distance along the route from where the ego is at t = 0."),
     Primitive(

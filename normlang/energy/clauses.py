@@ -36,10 +36,7 @@ class Splitter:
             for conjunct in node.args:
                 yield from self.split(conjunct, demand)
         elif node.op == "forall":
-            if (
-                demand.scope.stage.members(node.binder[1]).numel()
-                and (inner := demand.scope.each(node.binder)).shape[0]
-            ):
+            if demand.scope.may_have(node.binder) and (inner := demand.scope.each(node.binder)).shape[0]:
                 yield from self.split(node.args[0], demand.within(inner, inner.case).where(counted(inner, node)))
         elif node.op == "always":
             yield from self.split(node.args[0], demand.throughout(node))

@@ -96,7 +96,7 @@ def _party(scope: Scope, agent: Node, after: float = 0.0) -> Party:
     bodies, which = scope.bodies(agent)
     if not after:
         return Party(bodies.footprints, which)
-    owner = scope.root if agent.op == "ego" else scope.scenery or scope.root
+    owner = scope.root if agent.op == "ego" else scope.enduring
     return Party(owner.keep((bodies, after), lambda: bodies.coasted(after)), which)
 
 

@@ -5,7 +5,6 @@ import operator
 from collections.abc import Callable
 from functools import reduce
 
-import numpy as np
 import torch
 from torch import Tensor
 
@@ -18,7 +17,7 @@ Function = Callable[..., Tensor]
 """Of the scope, the node, and the values of its operands."""
 
 
-def guarded(function: Callable[..., Tensor], *operands: Tensor, kink: Tensor | None = None) -> Tensor:
+def _guarded(function: Callable[..., Tensor], *operands: Tensor, kink: Tensor | None = None) -> Tensor:
     """Apply a function with no gradient where anything is infinite, or at a `kink`. inf - inf and 0 * inf are 0."""
     exact = function(*(operand.detach() for operand in operands))
     unbounded = reduce(operator.or_, (operand.isinf() for operand in operands))
@@ -28,9 +27,16 @@ def guarded(function: Callable[..., Tensor], *operands: Tensor, kink: Tensor | N
     return function(*(operand.where(plain, 1).to(exact.dtype) for operand in operands)).where(plain, exact)
 
 
-def subtract(scope: Scope, node: Node, left: Tensor, right: Tensor) -> Tensor:
-    both = all(scope.facts[arg].infinite for arg in node.args)
-    return guarded(operator.sub, left, right) if both else left - right
+def _sum(function: Callable[[Tensor, Tensor], Tensor]) -> Function:
+    """For adding and subtracting, which need care only if both operands may be infinite."""
+    return lambda scope, node, left, right: (
+        _guarded(function, left, right)
+        if all(scope.facts[arg].infinite for arg in node.args)
+        else function(left, right)
+    )
+
+
+subtract = _sum(operator.sub)
 
 
 def _safe(function: Callable[..., Tensor]) -> Function:
@@ -40,13 +46,8 @@ def _safe(function: Callable[..., Tensor]) -> Function:
 
 def _careful(function: Callable[..., Tensor]) -> Function:
     return lambda scope, node, *operands: (
-        guarded(function, *operands) if scope.facts[node].infinite else function(*operands)
+        _guarded(function, *operands) if scope.facts[node].infinite else function(*operands)
     )
-
-
-def _add(scope: Scope, node: Node, left: Tensor, right: Tensor) -> Tensor:
-    both = all(scope.facts[arg].infinite for arg in node.args)
-    return guarded(operator.add, left, right) if both else left + right
 
 
 def _root(x: Tensor) -> Tensor:
@@ -58,7 +59,7 @@ def _root(x: Tensor) -> Tensor:
 def _power(scope: Scope, node: Node, base: Tensor) -> Tensor:
     if not scope.facts[node].infinite:
         return base.pow(node.number)
-    return guarded(lambda x: x.pow(node.number), base, kink=(base == 0) & (node.number < 1))
+    return _guarded(lambda x: x.pow(node.number), base, kink=(base == 0) & (node.number < 1))
 
 
 def _rate(scope: Scope, node: Node, signal: Tensor) -> Tensor:
@@ -72,13 +73,11 @@ def _savgol(scope: Scope, node: Node, signal: Tensor, *_: Tensor) -> Tensor:
     clock, (seconds, order, deriv) = scope.clock, (arg.number for arg in node.args[1:])
     window, split = round(seconds / clock.dt), clock.now + 1
 
-    def matrix(scenery: Scope) -> Tensor:
+    def matrix() -> Tensor:
         blocks = (savgol_matrix(size, window, int(order), int(deriv), clock.dt) for size in (split, clock.horizon))
-        return torch.block_diag(*(torch.from_numpy(np.array(block.T)) for block in blocks)).to(signal.device)
+        return torch.block_diag(*(torch.from_numpy(block).T for block in blocks)).to(signal)
 
-    scenery = scope.scenery or scope
-    weights = scenery.keep((node, "weights"), lambda: matrix(scenery).to(signal.dtype))
-    signal = scope.spread(signal)
+    signal, weights = scope.spread(signal), scope.enduring.keep((node, "weights"), matrix)
     if not scope.facts[node].infinite:
         return signal @ weights
     unbounded = signal.isinf()
@@ -96,11 +95,11 @@ def _rows(scope: Scope, node: Node, signal: Tensor, fill: float) -> tuple[Tensor
 def _mean(scope: Scope, node: Node, signal: Tensor) -> Tensor:
     signal, present = _rows(scope, node, signal, 0)
     count = scope.clock.horizon if present is None else present.sum(-1, keepdim=True).clamp_min(1)
-    return signal.sum(-1, keepdim=True) / count
+    return signal.sum(-1, keepdim=True).div(count)
 
 
 FUNCTIONS: dict[str, Function] = {
-    "add": _add,
+    "add": _sum(operator.add),
     "sub": subtract,
     "mul": _careful(operator.mul),
     "div": _careful(operator.truediv),

@@ -71,8 +71,7 @@ def counted(inner: Scope, quantifier: Node) -> Tensor | None:
     steps = inner.clock.steps(inner.facts[quantifier].ahead)
     if not inner.facts[member].agents or (known := inner.stage.agents.known) is None:
         return None
-    scenery = inner.scenery or inner.root
-    soon = scenery.keep(("soon", steps), lambda: temporal.eventually(known.float(), 0, steps) > 0)
+    soon = inner.enduring.keep(("soon", steps), lambda: temporal.eventually(known.float(), 0, steps) > 0)
     return take(soon, inner.bodies(member)[1])
 
 

@@ -68,7 +68,7 @@ def _labels(rule: int, clause: Clause) -> Tensor:
         rows = deadlines(clause).to(clause.margins)
         return torch.stack([torch.full_like(rows, rule), torch.full_like(rows, 1 / len(samples)), rows])
 
-    return (scope.scenery or scope).keep((rule, clause.leaf, samples), work)
+    return scope.enduring.keep((rule, clause.leaf, samples), work)
 
 
 def _pack(clauses: Sequence[Clause]) -> tuple[Tensor, Tensor]:

@@ -75,6 +75,11 @@ class Scope:
         return self if self.parent is None else self.parent.root
 
     @property
+    def enduring(self) -> "Scope":
+        """The scope whose values last from call to call."""
+        return self.scenery or self.root
+
+    @property
     def deciding(self) -> "Scope":
         """The scope in which flags are judged: that of the first plan, if the others are only nudges of it."""
         ego, parent = self.ego, self.parent
@@ -90,6 +95,10 @@ class Scope:
         """A value with an entry for every case and sample, though perhaps not for every plan."""
         shape = self.shape[0], value.shape[1] if value.ndim == 3 else 1, self.shape[2]
         return value if value.shape == shape else value.expand(shape)
+
+    def may_have(self, bound: Variable) -> bool:
+        """False if no scene of the batch has such a collection, which is quicker to see than that `each` is empty."""
+        return bool(self.stage.members(bound[1]).numel())
 
     def keep(self, key: Hashable, work: Callable[[], T]) -> T:
         if (self, key) not in self.memo:

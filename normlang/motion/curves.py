@@ -8,10 +8,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from normlang.errors import InputError
 from normlang.motion.boxes import turned
 from normlang.motion.chunks import in_chunks
 from normlang.motion.frames import wrap
-from normlang.motion.nearest import SegmentIndex, cheapest, gather
+from normlang.motion.nearest import MOST_SEGMENTS, SegmentIndex, cheapest, gather
 from normlang.motion.polyline import BEND_REACH, Array, Polyline, seen_from
 
 _COLUMNS = (
@@ -47,6 +48,10 @@ class Curves:
 
     def __init__(self, tables: Sequence[Array], like: Tensor, *, overlapping: bool = False) -> None:
         """`tables` has each scene's `tabulate`d lines. `overlapping` lanes can be told apart by their direction."""
+        if (total := sum(rows.shape[1] for rows in tables)) > MOST_SEGMENTS:
+            raise InputError(
+                f"the maps of one batch may have {MOST_SEGMENTS:,} segments, not {total:,}; split the batch"
+            )
         table = torch.from_numpy(np.concatenate(tables, 1)).to(like)
         self.columns = dict(zip(_COLUMNS.split(), table.unbind(), strict=True))
         self._counts = torch.tensor([rows.shape[1] for rows in tables], device=like.device)

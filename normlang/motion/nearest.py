@@ -5,6 +5,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+MOST_SEGMENTS = 1 << 24
+"""In all groups together: a segment's number has to fit in the bits that `cheapest` takes from a cost."""
 _FEW = 4
 """With no more segments than this in any group, trying them all is quicker than a look-up."""
 _CELLS = (16.0, 1.0)
@@ -36,7 +38,7 @@ def cheapest(costs: Tensor, segments: Tensor) -> Tensor:
     With the segment written into the lowest bits of its cost, `amin` does the work of the far slower `argmin`. Costs
     that agree to 8 digits go to the first segment.
     """
-    low = (1 << 24) - 1
+    low = MOST_SEGMENTS - 1
     tagged = (costs.double() + 1e-200).view(torch.int64).bitwise_and_(~low).bitwise_or_(segments)
     return tagged.view(torch.float64).amin(0).view(torch.int64).bitwise_and_(low)
 
