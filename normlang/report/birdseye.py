@@ -71,9 +71,11 @@ class _View:
 
 
 def key_moment(plan: Comparison) -> int:
-    """The row at which the unguided plan is worst by the highest rule that it breaks, or else the last."""
-    worst = next((verdict.time for verdict in plan.unguided.broken if verdict.time), plan.times[-1])
-    return int(np.abs(plan.times - worst).argmin())
+    """The row at which the unguided plan is first halfway to its worst by the highest broken rule, or else the last."""
+    for verdict in plan.unguided.broken:
+        if len(rows := np.flatnonzero(plan.unguided.margins[verdict.name] <= (verdict.margin or 0) / 2)):
+            return int(rows[0]) + 1
+    return len(plan.times) - 1
 
 
 def birdseye(plan: Comparison, others: Sequence[Comparison] = ()) -> Element:
@@ -151,9 +153,10 @@ def _agents(view: _View, plan: Comparison, side: Judged, now: int) -> Iterator[E
         if not view.sees(states[present]):
             continue
         colour = _PERSON if agent.kind in ("pedestrian", "cyclist") else _AGENT
-        outline = BROKEN if agent.id in offended else "#fff"
-        box = view.box(agent.length, agent.width, tag("title", f"{agent.kind} {agent.id}"), fill=colour, stroke=outline)
-        box.set("stroke-width", "2.5" if agent.id in offended else "1")
+        box = view.box(agent.length, agent.width, tag("title", f"{agent.kind} {agent.id}"), fill=colour, stroke="#fff")
+        if agent.id in offended:
+            radius = (agent.length / 2 + 1.2) * view.scale
+            box.insert(1, tag("circle", r=radius, fill=BROKEN, fill_opacity=0.2, stroke=BROKEN))
         yield view.path([states[present]], stroke=colour, stroke_width=1.5, opacity=0.5)
         yield animated(box, "transform", [view.place(s) for s in np.where(present[:, None], states, np.nan)], now)
 
@@ -184,6 +187,8 @@ def _labels(view: _View, plan: Comparison, side: Judged) -> Iterator[Element]:
 def _caption(title: str, colour: str, side: Judged, y: float) -> Element:
     broken = [f"{v.name} ({signed(v.margin or 0.0, v.unit)})" for v in side.broken]
     verdict = f"breaks {listed(broken, 2)}" if broken else "breaks no rule"
+    costs = [f"{v.name} = {v.energy:.4g}" for v in side.verdicts.values() if v.holds is None]
+    verdict += f"; {listed(costs, 2)}" if costs and not broken else ""
     return tag(
         "text",
         tag("tspan", title, fill=colour, font_weight=700, font_size=17),

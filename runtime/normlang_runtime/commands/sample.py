@@ -59,7 +59,7 @@ def _swapped(path: str, overrides: dict[str, str]) -> RuleSet:
 @click.option("--samples", type=click.IntRange(1, 4096), default=1, metavar="N", help="Plans per scene.  [default: 1]")
 @click.option("--steps", type=click.IntRange(1, 10_000), metavar="N", help="Denoising steps; by default the model's.")
 @click.option("--model", metavar="DIR", help="A trained model in place of the packaged one.")
-@click.option("--no-video", "video", flag_value=False, default=True, help="Sample the plan alone.")
+@click.option("--no-video", is_flag=True, help="Sample the plan alone.")
 @click.option("--watch", is_flag=True, help="Apply each save of the rules at once, and sample again when idle.")
 @click.option("--swap-at", multiple=True, metavar="STEP:RULES", callback=_swaps, help="Other rules from a step on.")
 @click.option(
@@ -93,6 +93,7 @@ def command(
     """
     if settings["method"] not in ("paper", "sum") and (settings["strength"], settings["clip"]) != (None, None):
         warnings.warn("--lambda and --clip act only with --method paper or sum", stacklevel=1)
+    settings["video"] = not settings.pop("no_video")
     rules = load_rules(rule_file, overrides)
     swaps = {step: _swapped(path, overrides) for step, path in swap_at.items()}
 
