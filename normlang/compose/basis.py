@@ -15,6 +15,8 @@ URGENCY = 1.4
 MAX_KNOTS = 24
 PATIENCE = 1.5
 """Seconds. Changes of velocity and acceleration count for the distance that they would add up to in this time."""
+JOLT = 0.4
+"""Seconds: the same for a change of jerk, against one of acceleration."""
 SIDEWAYS = 3.0
 """A metre to the side is as much of a change as this many along the way, so that braking comes before swerving."""
 CRAWL = 3.0
@@ -24,11 +26,11 @@ PROBE = 1e-6
 
 
 def change(shift: Tensor, dt: float) -> Tensor:
-    """A (..., T) shift of one coordinate, as a (..., 3T) vector whose length says how much the plan has changed."""
+    """A (..., T) shift of one coordinate, as a vector whose length says how much the plan has changed."""
     rest = torch.zeros_like(shift[..., :1])
     velocity = shift.diff(prepend=rest) * (PATIENCE / dt)
     accel = velocity.diff(prepend=rest) * (PATIENCE / dt)
-    return torch.cat([shift, velocity, accel], -1) / shift.shape[-1] ** 0.5
+    return torch.cat([shift, velocity, accel, accel.diff() * (JOLT / dt)], -1) / shift.shape[-1] ** 0.5
 
 
 def distance(plans: Tensor, anchor: Tensor, dt: float) -> Tensor:
@@ -44,7 +46,10 @@ def distance(plans: Tensor, anchor: Tensor, dt: float) -> Tensor:
 
 
 def directions(vehicle: Vehicle, controls: Tensor) -> Tensor:
-    """(B, P, T, 2) directions around (B, 1, T, 2) controls. The last two undo what the knots cannot express."""
+    """(B, P, T, 2) directions around (B, 1, T, 2) controls, for acceleration and curvature in turn.
+
+    The last two undo what the knots cannot express.
+    """
     scale = _scale(vehicle, controls)
     rough = (controls - smooth(vehicle, controls)) / scale
     size = _change_by(rough.mT, vehicle.dt).norm(dim=-1)[..., None, :]

@@ -4,10 +4,11 @@ import torch
 from torch import Tensor
 
 from normlang.compose.basis import pick
-from normlang.compose.guard import harm
+from normlang.compose.guard import LENGTHS, first_goal, harm
 from normlang.compose.newton import improve
 from normlang.compose.problem import Problem
 from normlang.compose.restart import promising
+from normlang.compose.settle import holds
 
 LIMITS, UNSOLVED = -1, -2
 
@@ -15,17 +16,21 @@ LIMITS, UNSOLVED = -1, -2
 def blame(problem: Problem, controls: Tensor, goal: int) -> Tensor:
     """For (B, 1, T, 2) controls that break a goal: (B,) the goal that blocks it, `LIMITS` or `UNSOLVED`.
 
-    The goal is pursued on its own. If it can then be met, the blocker is the highest goal that this harms.
+    The goal is pursued on its own. If it can then be met, the blocker is the first goal that is harmed on the way there.
     """
     alone = problem.only(slice(goal, goal + 1))
-    starts = torch.cat([controls, promising(alone)[0]], 1)
-    start = pick(starts, alone.score(starts).cost[..., 0].argmin(1))
-    both = torch.cat([controls, improve(alone, start)], 1)
-    rivals = next(level.stop for level in problem.levels if goal < level.stop)
-    score = problem.only(slice(rivals)).score(both)
+    wanted = improve(alone, controls)
+    if len(rows := (~holds(alone, wanted)).nonzero()[:, 0]):
+        starts = promising(alone[rows])[0]
+        wanted[rows] = improve(alone[rows], pick(starts, alone[rows].cost(alone[rows].score(starts), 0).argmin(1)))
 
-    harmed = (harm(score) & (score.terms < 0))[:, 1]
-    blocker = torch.nn.functional.pad(torch.where(harmed, score.goal, rivals), (0, 1), value=rivals).amin(1)
-    blocker = blocker.masked_fill(blocker == rivals, UNSOLVED)
-    strained = (problem.vehicle.headroom(both)[:, :, :-1] < 0.02).flatten(1).any(1)
-    return torch.where(score.slack[:, 1, goal] >= 0, blocker, torch.where(strained, LIMITS, UNSOLVED))
+    count = next(level.stop for level in problem.levels if goal < level.stop)
+    rivals = problem.only(slice(count))
+    rivals = rivals.capped(rivals.score(controls).objectives[:, 0]) if rivals.has_objective else rivals
+    score = rivals.score(torch.lerp(controls, wanted, controls.new_tensor(LENGTHS)[:, None, None]))
+    harmed = first_goal(harm(score) & (score.terms < 0) & (score.goal != goal), score)
+    blocker = pick(harmed, (harmed >= 0).long().argmax(1))[:, 0]
+
+    strained = (problem.vehicle.headroom(torch.cat([controls, wanted], 1))[:, :, :-1] < 0.02).flatten(1).any(1)
+    possible = score.slack[:, -1, goal] >= 0
+    return torch.where(possible & (blocker >= 0), blocker, torch.where(~possible & strained, LIMITS, UNSOLVED))

@@ -33,6 +33,13 @@ def harm(score: Score) -> Tensor:
     return score.terms < torch.where(score.share > 0, floor, floor.clamp(max=0))  # an objective may use all its room
 
 
+def first_goal(terms: Tensor, score: Score) -> Tensor:
+    """The highest goal that has one of the (..., M) marked terms, or -1."""
+    none = score.objectives.shape[-1]
+    first = torch.nn.functional.pad(torch.where(terms, score.goal, none), (0, 1), value=none).amin(-1)
+    return first.masked_fill(first == none, -1)
+
+
 def advance(problem: Problem, controls: Tensor, move: Tensor) -> Advance:
     """Take the length of a (B, 1, T, 2) move that is best for the last level, judged by the rules' true values."""
     lengths = controls.new_tensor(LENGTHS)
@@ -50,11 +57,10 @@ def advance(problem: Problem, controls: Tensor, move: Tensor) -> Advance:
     best = cost.masked_fill(~allowed, torch.inf).argmin(1)
     rows = torch.arange(len(best), device=best.device)
     refused = (harmed & (cost < cost[rows, best, None])[..., None]).any(1)
-    vetoes = torch.nn.functional.pad(torch.where(refused, score.goal, own.start), (0, 1), value=own.start).amin(-1)
     return Advance(
         controls=trials[rows, best, None],
         length=lengths[best],
         gain=(cost[:, 0] - cost[rows, best]) / cost[:, 0].abs().clamp(min=1e-300),
         unmet=problem.unmet(score, -1)[rows, best],
-        veto=vetoes.masked_fill(vetoes == own.start, -1),
+        veto=first_goal(refused, score),
     )

@@ -23,17 +23,20 @@ CHUNK = 64
 """Plans at a time, which bounds the memory that the Jacobians take."""
 
 
-def improve(problem: Problem, controls: Tensor, rounds: int = ROUNDS) -> Tensor:
-    """Work on the problem's last level until it is met or stops yielding. Controls are (B, 1, T, 2)."""
+def improve(problem: Problem, controls: Tensor, rounds: int = ROUNDS, *, pedals: bool = True) -> Tensor:
+    """Work on the problem's last level until it is met or stops yielding. Controls are (B, 1, T, 2).
+
+    Without `pedals`, only the steering changes.
+    """
     controls = controls.clone()
-    rows = problem.only(problem.levels[-1])
-    rows = rows.unmet(rows.score(controls), 0)[:, 0].nonzero()[:, 0]
+    own = problem.only(problem.levels[-1])
+    rows = own.unmet(own.score(controls), 0)[:, 0].nonzero()[:, 0]
     for _ in range(rounds):
         if not len(rows):
             break
         going = []
         for chunk in rows.split(CHUNK):
-            taken = advance(problem[chunk], controls[chunk], _move(problem[chunk], controls[chunk]))
+            taken = advance(problem[chunk], controls[chunk], _move(problem[chunk], controls[chunk], pedals))
             shifted = (taken.controls - controls[chunk]).abs().amax((1, 2, 3)) > 1e-4
             controls[chunk] = taken.controls
             going.append(chunk[taken.unmet & shifted & ((taken.gain > STALLED) | (taken.length < 0.5))])
@@ -41,11 +44,12 @@ def improve(problem: Problem, controls: Tensor, rounds: int = ROUNDS) -> Tensor:
     return controls
 
 
-def _move(problem: Problem, controls: Tensor) -> Tensor:
+def _move(problem: Problem, controls: Tensor, pedals: bool) -> Tensor:
     """The change of controls that solves the problem as linearised here."""
     own = problem.levels[-1]
     objective = problem.goals[-1].objective
     basis = directions(problem.vehicle, controls)
+    basis = basis if pedals else basis[:, 1::2]
     probed = controls + along(basis, probes(basis))
     score = (problem.only(slice(own.start)) if objective else problem).score(probed)
     higher = score.goal < own.start

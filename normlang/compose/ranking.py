@@ -23,6 +23,7 @@ def choose(problem: Problem, candidates: Tensor) -> Tensor:
 
 def nearest(problem: Problem, candidates: Tensor, alive: Tensor) -> Tensor:
     far = distance(problem.vehicle.drive(candidates), problem.anchor, problem.vehicle.dt)
+    far[:, 0] *= 1 - TIE  # the first candidate is the plan at hand, and keeps its place in a tie
     return far.masked_fill(~alive, torch.inf).argmin(1)
 
 

@@ -64,12 +64,17 @@ def settle(
 
 
 def give_back(problem: Problem, controls: Tensor) -> Tensor:
-    """Move towards the anchor as far as every rule allows. With an objective there is nothing to give back."""
-    if problem.has_objective or not problem.goals:
-        return controls
+    """Move towards the anchor as far as every rule allows.
+
+    Objectives give up nothing. Most of them decide the pedals, so with one only the steering is given back.
+    """
     moved = distance(problem.vehicle.drive(controls), problem.anchor, problem.vehicle.dt)[:, 0] > 0.1
     rows = (moved & ~doomed(problem, controls)).nonzero()[:, 0]
-    controls = controls.clone()
-    if len(rows):
-        controls[rows] = improve(problem[rows].anchored(), controls[rows], RETURN_ROUNDS)
+    if not len(rows):
+        return controls
+    problem, controls = problem[rows], controls.clone()
+    if problem.has_objective:
+        reached = problem.score(controls[rows]).objectives[:, 0]
+        problem = problem.with_ceilings(problem.ceilings.minimum(reached + 1e-6 * reached.abs()))
+    controls[rows] = improve(problem.anchored(), controls[rows], RETURN_ROUNDS, pedals=not problem.has_objective)
     return controls

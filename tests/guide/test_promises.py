@@ -138,6 +138,21 @@ traffic slow: always[2 s, 4 s] ego.speed <= 10 m/s weight 3"""
     assert {verdict.blocked_by for verdict in solution.verdicts[0].values()} == {"its own level"}
 
 
+def test_an_objective_can_be_what_blocks_a_rule():
+    solution = solved("traffic go: keep_speed(10 m/s)\ncomfort gentle: always ego.accel <= 1 m/s^2", road(2))
+    assert solution.verdicts[0]["gentle"].blocked_by == "go"
+
+
+def test_the_blocker_is_the_rule_that_binds_not_merely_the_highest():
+    text = """safety: avoid_collisions()
+traffic halt: eventually[0 s, 3 s] ego.speed < 0.1 m/s
+comfort gentle: always ego.accel >= -3 m/s^2
+comfort: minimize mean(ego.jerk^2)"""
+    solution = solved(text, road(13, gap=30))
+    assert solution.verdicts[0]["gentle"].blocked_by == "halt"
+    assert solution.plans[0, :, 1].abs().max() < 0.1  # a restart's swerve is given back
+
+
 def test_the_limits_are_above_every_rule():
     scene = road(ego={"x": 0, "y": 0, "heading": 0, "speed": 10, "limits": {"acceleration": 2}})
     solution = solved("safety fly: eventually ego.speed >= 40 m/s", scene)
