@@ -114,6 +114,7 @@ def _knots(steps: int, dt: float, device: torch.device) -> Tensor:
 
 @lru_cache(maxsize=16)
 def _smoother(steps: int, dt: float, device: torch.device) -> Tensor:
-    knots = _knots(steps, dt, device)
-    smoother: Tensor = torch.linalg.pinv(knots) @ knots
+    """Projects onto the knots by speeds and headings, because their differences magnify noise."""
+    knots, total = _knots(steps, dt, device).T, torch.ones(steps, steps, dtype=torch.float64, device=device).tril()
+    smoother: Tensor = knots @ torch.linalg.pinv(total @ knots) @ total
     return smoother

@@ -16,7 +16,7 @@ LIMITS, UNSOLVED = -1, -2
 def blame(problem: Problem, controls: Tensor, goal: int) -> Tensor:
     """For (B, 1, T, 2) controls that break a goal: (B,) the goal that blocks it, `LIMITS` or `UNSOLVED`.
 
-    The goal is pursued on its own. If it can then be met, the blocker is the first goal that is harmed on the way there.
+    The goal is pursued on its own. If it can then be met, the blocker is the first goal harmed on the way there.
     """
     alone = problem.only(slice(goal, goal + 1))
     wanted = improve(alone, controls)

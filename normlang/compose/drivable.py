@@ -9,7 +9,7 @@ from normlang.motion.vehicle import Vehicle
 FAITHFUL = 0.03
 """Metres. A plan whose speeds and headings reproduce its positions this well keeps its own controls."""
 ROUNDS = 3
-DAMPING = 1e-3
+DAMPING = 0.008
 """Leaves quick changes to the speed and heading channels, because positions are too noisy to show them."""
 
 

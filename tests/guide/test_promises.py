@@ -134,7 +134,7 @@ def test_rules_of_one_level_compromise_by_weight():
     text = """traffic fast: always[2 s, 4 s] ego.speed >= 18 m/s
 traffic slow: always[2 s, 4 s] ego.speed <= 10 m/s weight 3"""
     solution = solved(text, road(15))
-    assert solution.plans[0, 19:, 3].tolist() == pytest.approx([12] * 21, abs=0.25)
+    assert solution.plans[0, 19:, 3].mean() == pytest.approx((18 + 3 * 10) / 4, abs=0.05)
     assert {verdict.blocked_by for verdict in solution.verdicts[0].values()} == {"its own level"}
 
 

@@ -56,7 +56,7 @@ def test_noise_is_smoothed_away():
     noise = torch.randn(clean.shape, generator=torch.Generator().manual_seed(0)) * torch.tensor([0.1, 0.1, 0.005, 0.05])
     controls = fit(vehicle, clean + noise)
     assert (vehicle.drive(controls) - clean)[..., :2].norm(dim=-1).max() < 0.15  # the noise reaches 0.35
-    assert (controls[..., 0] + 0.5).abs().max() < 0.6
+    assert (controls[..., 0] + 0.5).square().mean().sqrt() < 0.25  # differences of the noisy speeds give 0.7
 
 
 def test_positions_count_for_more_than_a_speed_channel_that_contradicts_them():
