@@ -12,7 +12,7 @@ from normlang.scene.scene import Ego
 SLACK = 1.05
 """Limits and comfort bounds are widened by this factor, because differences of positions only estimate the motion."""
 _STILL = 0.01
-"""A step shorter than this many metres shows no direction."""
+"""A step shorter than this many metres shows no direction, so its heading comes from the steps around it."""
 _SPEED_MISMATCH = 0.15
 _HEADING_MISMATCH = 0.03
 
@@ -26,9 +26,10 @@ class Drive:
         self.times = np.arange(len(self.points)) * DT
         chords = np.diff(self.points)
         self.speed = abs(chords) / DT
-        self.moving = abs(chords) > _STILL
-        latest = np.maximum.accumulate(np.r_[0, self.moving * np.arange(1, len(chords) + 1)])
-        headings = np.unwrap(np.r_[ego.heading, np.angle(chords)][latest])
+        way = np.r_[0, abs(chords).cumsum() - abs(chords) / 2]
+        shown = np.r_[True, abs(chords) > _STILL]
+        headings = np.interp(way, way[shown], np.unwrap(np.r_[ego.heading, np.angle(chords)][shown]))
+        self._crept = (way[1:] - way[shown][-1]).clip(0)
         self.heading = headings[1:]
         self._middles = np.r_[0, self.times[1:] - DT / 2]
         self.accel = np.diff(np.r_[ego.speed, self.speed]) / np.diff(self._middles)
@@ -59,7 +60,7 @@ class Drive:
             "turning": abs(self.yaw_rate) * limits.turning_radius > SLACK * self._pace + 2 * _STILL / DT,
             "grip": np.hypot(self.accel, self.lat_accel) > SLACK * limits.grip,
             "speed channel": abs((speed[1:] + speed[:-1]) / 2 - self.speed) > _SPEED_MISMATCH,
-            "heading channel": abs(askew) > _HEADING_MISMATCH,
+            "heading channel": abs(askew) > _HEADING_MISMATCH + self._crept / limits.turning_radius,
         }
         return [name for name, steps in broken.items() if steps.any()]
 

@@ -123,3 +123,10 @@ def test_drivability(speed, plan, faults):
 def test_reversing_is_not_drivable():
     plan = np.c_[2 * T - T**2 / 2, 0 * T, 0 * T, abs(2 - T)]
     assert "turning" in judge(road_case(2), plan).faults
+
+
+@pytest.mark.parametrize("last_speed", [0.09, 0.2])
+def test_creeping_round_the_tightest_turn_is_drivable(last_speed):
+    speed = np.r_[np.full(38, 0.09), last_speed, last_speed]
+    angle = (np.r_[0.09, speed[:-1]] + speed).cumsum() / 2 * 0.1 / 5
+    assert judge(road_case(0.09), np.c_[5 * np.sin(angle), 5 * (1 - np.cos(angle)), angle, speed]).faults == ()
