@@ -42,6 +42,8 @@ class LossConfig:
     """Replaces the model's shift in drawing the video's times."""
     floor: float = 0.0
     """Below this time, the error is the clean sample's and not the velocity's, which grows as 1 / t."""
+    robust: float | None = None
+    """If set, a video token's error is sqrt(its mean square + this), so that unpredictable frames weigh less."""
     clean_plan: float = 0.57
     """Plan-first: the share of videos that are given their clean plan..."""
     independent: float = 0.14
@@ -50,7 +52,7 @@ class LossConfig:
     """Plan-first: how many noisy plans, with no video, each clip trains as well."""
 
     def __post_init__(self) -> None:
-        require_positive(self, "video_shift", "plan_draws")
+        require_positive(self, "video_shift", "robust", "plan_draws")
         require_shares(self, "drop_past", "floor", "clean_plan", "independent")
         require(self.plan_weight >= 0, "plan_weight must not be negative")
         require(self.clean_plan + self.independent <= 1, "clean_plan and independent must not add up to more than 1")

@@ -49,7 +49,7 @@ class Loss:
             noisy_plan, plan_target = _noised(plan, plan_t, draws)
             noisy_video, video_target = _noised(batch.future, video_t, draws)
             plan_velocity, video_velocity = self.denoiser(context, noisy_plan, plan_t, noisy_video, video_t)
-            video_loss = self._errors(video_velocity, video_target, video_t).flatten(1).mean(1)
+            video_loss = self._video_loss(self._errors(video_velocity, video_target, video_t))
             errors = self._errors(plan_velocity, plan_target, plan_t)
             plan_losses.append(_masked_mean(errors, counted & (plan_t > 0)[:, None, None]))
 
@@ -75,6 +75,11 @@ class Loss:
         choice, clean = draws.uniform(), self.config.clean_plan
         noisy_t = torch.where(choice < clean + self.config.independent, self._times(draws, self.shift), video_t)
         return torch.where(choice < clean, 0.0, noisy_t)
+
+    def _video_loss(self, errors: Tensor) -> Tensor:
+        if self.config.robust:
+            errors = (errors.mean(1, keepdim=True) + self.config.robust).sqrt()
+        return errors.flatten(1).mean(1)
 
     def _errors(self, velocity: Tensor, target: Tensor, t: Tensor) -> Tensor:
         level = flow.noise_level(t, target)

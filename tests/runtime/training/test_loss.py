@@ -16,7 +16,8 @@ def batch_of(network, size):
     return EncodedClips(CLIPS[0], network, kept=1).batch([0] * size)
 
 
-def test_the_loss_is_the_mean_squared_velocity_error_over_known_steps():
+@pytest.mark.parametrize(("robust", "video_loss"), [(None, 9.0), (7.0, 4.0)])
+def test_the_loss_is_the_mean_squared_velocity_error_over_known_steps(robust, video_loss):
     network = random_model(order="joint").network
     batch = batch_of(network, 3)
     clean_plan = network.denoiser.scaling.from_metres(batch.plan, batch.speed)
@@ -30,7 +31,8 @@ def test_the_loss_is_the_mean_squared_velocity_error_over_known_steps():
     network.denoiser.forward = off_by_a_known_error
     batch.plan[1, 10:] = torch.nan
     batch.natural[2] = False
-    torch.testing.assert_close(losses(network, batch), torch.tensor([[9.0, 13], [9, 4], [9, 0]]), atol=0.01, rtol=0)
+    expected = torch.tensor([[video_loss, plan_loss] for plan_loss in (13, 4, 0)])
+    torch.testing.assert_close(losses(network, batch, robust=robust), expected, atol=0.01, rtol=0)
 
 
 def test_times_and_dropped_pasts_have_their_stated_shares():
