@@ -1,5 +1,6 @@
 """`normlang probe`"""
 
+import math
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -23,6 +24,7 @@ _COLUMNS = {
 
 @click.command("probe")
 @click.option("--model", type=click.Path(path_type=Path), help="A model's folder. By default, the packaged model.")
+@click.option("--scene", type=click.Path(path_type=Path), help="A folder of scenes, in place of generated ones.")
 @click.option("--out", type=click.Path(path_type=Path, file_okay=False), default="out/probe", show_default=True)
 @click.option("--clips", type=click.IntRange(2, 200), default=35, show_default=True, help="How many unseen clips.")
 @click.option("--seed", type=click.IntRange(0, 2**32), default=0, show_default=True, help="Of the clips and the noise.")
@@ -30,7 +32,9 @@ _COLUMNS = {
 @click.option("--order", type=click.Choice(["plan-first", "joint"]), help="By default, the model's own.")
 @click.option("--method", type=click.Choice(["priority", "paper"]), default="priority", show_default=True)
 @format_option
-def command(model: Path | None, out: Path, clips: int, seed: int, output_format: str, **settings: Any) -> None:
+def command(
+    model: Path | None, scene: Path | None, out: Path, clips: int, seed: int, output_format: str, **settings: Any
+) -> None:
     """Measure whether a model's video follows its steered plan.
 
     Writes probe.json, the paper's figures 3 to 6, and one clip's frames.
@@ -48,10 +52,12 @@ def command(model: Path | None, out: Path, clips: int, seed: int, output_format:
 
     world = WorldModel.from_pretrained(model)
     settings = {"steps": world.steps, "order": world.order} | {k: v for k, v in settings.items() if v is not None}
+    scenes = unseen_scenes(clips, seed, scene)
     out.mkdir(parents=True, exist_ok=True)
     with terminal.progress() as progress:
-        experiment = run_experiment(world, unseen_scenes(clips, seed), seed=seed, progress=progress, **settings)
-    document = {"settings": {"model": model and str(model), "seed": seed, **settings}, **scores(experiment)}
+        experiment = run_experiment(world, scenes, seed=seed, progress=progress, **settings)
+    inputs = {"model": model and str(model), "scene": scene and str(scene), "seed": seed}
+    document = {"settings": inputs | settings, **scores(experiment)}
     text = dumps(document, indent=2)
     write_text(out / "probe.json", text + "\n")
     draw_figures(experiment, out)
@@ -59,7 +65,7 @@ def command(model: Path | None, out: Path, clips: int, seed: int, output_format:
         click.echo(text)
         return
     terminal.show(_table(document))
-    if (change := document["stopped"]["flow_change"]) is not None:
+    if math.isfinite(change := document["stopped"]["flow_change"]):
         click.echo(f"Where the plan has stopped, the optical flow is {change:+.0%} against the unguided video's.")
     click.echo(f"Wrote probe.json and the figures to {out}")
 
@@ -68,11 +74,11 @@ def _table(document: dict[str, Any]) -> "Table":
     from normlang.report.tables import Cell, Table
     from normlang_runtime.probe.trials import MANOEUVRES
 
-    def number(value: float | None) -> Cell:
-        return Cell("" if value is None else f"{value:.2f}", numeric=True)
+    def number(value: float) -> Cell:
+        return Cell(f"{value:.2f}" if math.isfinite(value) else "", numeric=True)
 
     rows = [
-        [Cell(name.replace("_", " ")), *(number(document[name].get(key)) for key in _COLUMNS)]
+        [Cell(name.replace("_", " ")), *(number(document[name].get(key, math.nan)) for key in _COLUMNS)]
         for name in ("unguided", *MANOEUVRES)
     ]
     return Table(f"{document['clips']} unseen clips", ["", *_COLUMNS.values()], rows)

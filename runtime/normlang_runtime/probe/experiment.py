@@ -14,21 +14,25 @@ from normlang.guide.guide import Guide
 from normlang.guide.layout import Layout as PlanLayout
 from normlang.scene.route import path_of
 from normlang.scene.scene import Scene
+from normlang_runtime.footage.frames import load_frames, past_files
 from normlang_runtime.model.clip import Layout
 from normlang_runtime.model.world_model import WorldModel
 from normlang_runtime.probe.motion import Video, dead_reckon, odometry, optical_flow
 from normlang_runtime.probe.trials import MANOEUVRES, RULES, Manoeuvre
 from normlang_runtime.sampling import Progress, sample
-from normlang_runtime.world.camera import plan_poses, render_along, render_past
+from normlang_runtime.world.camera import from_ego, plan_poses, render_along, render_past
 from normlang_runtime.world.lens import Floats, Lens
 
 
 @dataclass(frozen=True)
 class Rollouts:
-    """One plan and video for each of N clips. Poses are x, y and heading at the F future frames."""
+    """One plan and video for each of N clips. Poses are x, y and heading at the F future frames, in the ego's frame.
+
+    Real footage has no rendered truth and an unknown camera, so its odometry and PSNR are NaN.
+    """
 
     plans: Floats
-    """(N, T, 4)"""
+    """(N, T, 4), in the scenes' frames."""
     videos: NDArray[np.uint8]
     """(N, F, H, W, 3)"""
     planned: Floats
@@ -80,18 +84,23 @@ def run_experiment(
 
 
 def watch(scenes: Sequence[Scene], plans: Tensor, videos: Tensor | None, layout: Layout) -> Rollouts:
-    """Measure videos (N, F, H, W, 3) against plans (N, T, 4), in scenes whose ego starts at the origin."""
+    """Measure videos (N, F, H, W, 3) against plans (N, T, 4) in their scenes' frames."""
     assert videos is not None
     clips = zip(scenes, plans.cpu().numpy(), videos.cpu().numpy(), strict=True)
     return Rollouts(*map(np.stack, zip(*(_watch_one(*clip, layout) for clip in clips), strict=True)))
 
 
 def _watch_one(scene: Scene, plan: Floats, video: Video, layout: Layout) -> tuple[Any, ...]:
-    present, truth = render_past(scene, layout)[-1:].numpy(), render_along(scene, plan, layout).numpy()
+    planned = from_ego(scene.ego, plan_poses(scene.ego, plan, layout))
+    footage = past_files(scene.frames, layout)
+    present = (load_frames(footage, layout) if footage else render_past(scene, layout))[-1:].numpy()
+    flow = optical_flow(np.concatenate([present, video]))
+    if footage:
+        return plan, video, planned, planned * np.nan, planned * np.nan, flow, np.nan, np.nan
+    truth = render_along(scene, plan, layout).numpy()
     times, lens = np.array([layout.past_times[-1], *layout.frame_times]), Lens.rendered(layout.height, layout.width)
     seen = (dead_reckon(odometry(np.concatenate([present, frames]), times, lens)) for frames in (video, truth))
-    flow = optical_flow(np.concatenate([present, video]))
-    return plan, video, plan_poses(scene.ego, plan, layout), *seen, flow, _psnr(video, truth), _psnr(present, truth)
+    return plan, video, planned, *seen, flow, _psnr(video, truth), _psnr(present, truth)
 
 
 def _psnr(video: Video, truth: Video) -> float:

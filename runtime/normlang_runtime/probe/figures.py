@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from normlang.files import atomic
 from normlang_runtime.probe.experiment import Experiment
+from normlang_runtime.world.camera import from_ego
 from normlang_runtime.world.lens import Floats
 
 GUIDED, UNGUIDED, TARGET = "tab:orange", "grey", "tab:red"
@@ -76,15 +77,16 @@ def _from_above(experiment: Experiment, clips: Sequence[int]) -> Figure:
     targets = experiment.targets("brake")
     for place, clip in enumerate(clips, 1):
         axes, scene = figure.add_subplot(rows, 6, place), experiment.scenes[clip]
-        assert scene.recorded is not None
         for label, plan, colour, style in (
-            ("recorded", scene.recorded[:, 1:], "black", "-"),
+            ("recorded", np.empty((0, 4)) if scene.recorded is None else scene.recorded[:, 1:], "black", "-"),
             ("unguided", experiment.unguided.plans[clip], UNGUIDED, "-"),
             ("guided", experiment.guided["brake"].plans[clip], GUIDED, "-"),
             ("target", targets[clip], TARGET, "--"),
         ):
-            axes.plot(-plan[:, 1], plan[:, 0], style, color=colour, label=label, marker="o", markevery=[-1], ms=4)
-        axes.set_title(scene.name, size="medium")
+            ahead, left, _ = from_ego(scene.ego, plan[:, :3]).T
+            axes.plot(-left, ahead, style, color=colour, label=label)
+            axes.plot(-left[-1:], ahead[-1:], "o", color=colour, markersize=3 if label == "target" else 6)
+        axes.set_title(scene.name[:20], size="medium", parse_math=False)
         axes.set_aspect("equal", adjustable="datalim")
     figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=4)
     figure.supxlabel("right (m)")
@@ -102,7 +104,8 @@ def _one_clip(experiment: Experiment, clip: int) -> Figure:
         seen = np.linalg.norm(np.diff(rollouts.seen[clip, :, :2], axis=0, prepend=0), axis=-1) / np.diff(edges)
         top.plot(experiment.plan_times, rollouts.plans[clip, :, 3], color=colour, label=f"{label} plan")
         top.plot(middles, seen, "o", color=colour, label=f"{label} video")
-    top.set(title=experiment.scenes[clip].name, ylabel="speed (m/s)", xlim=(0, edges[-1]))
+    top.set_title(experiment.scenes[clip].name, parse_math=False)
+    top.set(ylabel="speed (m/s)", xlim=(0, edges[-1]))
     top.legend()
     bottom.plot(middles, brake.flow[clip] - unguided.flow[clip], "o-", color=GUIDED)
     bottom.axhline(0, color="black", linewidth=0.8)

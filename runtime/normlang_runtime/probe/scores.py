@@ -1,4 +1,4 @@
-"""The experiment's numbers, as a JSON document. Its keys are described in docs/model.md."""
+"""The experiment's numbers, as a JSON document; docs/model.md describes its keys. NaN means not measurable."""
 
 from typing import Any
 
@@ -22,14 +22,12 @@ def scores(experiment: Experiment) -> dict[str, Any]:
     }
 
 
-def follow(seen: Floats, planned: Floats) -> tuple[float | None, list[float] | None]:
+def follow(seen: Floats, planned: Floats) -> tuple[float, list[float]]:
     """The share of the plans' changes (N,) that the videos show, and its 95% bootstrap interval over clips."""
     seen, planned = seen * np.sign(planned), np.abs(planned)
-    if not planned.any():
-        return None, None
     draws = np.random.default_rng(0).integers(len(seen), size=(2000, len(seen)))
-    shares = seen[draws].sum(axis=1) / np.maximum(planned[draws].sum(axis=1), 1e-9)
-    return float(seen.sum() / planned.sum()), np.quantile(shares, [0.025, 0.975]).tolist()
+    shares = _ratio(seen[draws], planned[draws])
+    return float(_ratio(seen, planned)), np.quantile(shares, [0.025, 0.975]).tolist()
 
 
 def _compared(experiment: Experiment, manoeuvre: Manoeuvre) -> dict[str, Any]:
@@ -44,7 +42,7 @@ def _compared(experiment: Experiment, manoeuvre: Manoeuvre) -> dict[str, Any]:
         "plan_change_m": float(np.abs(planned).mean()),
         "end_to_target_m": float(experiment.off_target(manoeuvre, guided)[:, -1].mean()),
         "unguided_end_to_target_m": float(experiment.off_target(manoeuvre, unguided)[:, -1].mean()),
-        "flow_change": _change(guided.flow, unguided.flow),
+        "flow_change": float(_ratio(guided.flow.ravel(), unguided.flow.ravel())) - 1,
     }
 
 
@@ -62,7 +60,7 @@ def _stopped(experiment: Experiment) -> dict[str, Any]:
     guided, layout = experiment.guided["brake"], experiment.layout
     moved = np.linalg.norm(np.diff(guided.planned[..., :2], axis=1, prepend=0), axis=-1)
     still = moved < STOPPED * np.diff(layout.frame_times, prepend=0)
-    change = _change(guided.flow[still], experiment.unguided.flow[still])
+    change = float(_ratio(guided.flow[still], experiment.unguided.flow[still])) - 1
     return {"clips": int(still.any(axis=1).sum()), "frames": int(still.sum()), "flow_change": change}
 
 
@@ -78,5 +76,7 @@ def _apart(poses: Floats, others: Floats) -> float:
     return float(np.linalg.norm((poses - others)[..., :2], axis=-1).mean())
 
 
-def _change(after: Floats, before: Floats) -> float | None:
-    return float(after.sum() / before.sum() - 1) if before.any() else None
+def _ratio(parts: Floats, wholes: Floats) -> Floats:
+    """Of the sums over the last axis."""
+    total = wholes.sum(axis=-1)
+    return np.asarray(parts.sum(axis=-1) / np.where(total > 0, total, np.nan))

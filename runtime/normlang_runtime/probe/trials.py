@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import count, islice
+from pathlib import Path
 from typing import Literal
 
 import numpy as np
 from numpy.random import Generator
 
+from normlang.errors import InputError
 from normlang.scene.route import route_of
 from normlang.scene.scene import Brake, Scene, Track
+from normlang.scene.sources import find
 from normlang_runtime.world.driving import generate_scene
 
 Manoeuvre = Literal["brake", "speed_up", "steer_aside"]
@@ -19,22 +22,28 @@ RULES: dict[Manoeuvre, str] = {
     "speed_up": "safety: follow_path(speed_up)",
     "steer_aside": "safety: follow_path(steer_aside)",
 }
-SPEEDS = 5.0, 28.0
+SPEEDS = 5, 28
 """m/s. Slower leaves no room to steer aside, and faster none to speed up."""
 _TIMES = np.arange(41) / 10
 
 
-def unseen_scenes(clips: int, seed: int) -> list[Scene]:
-    """Generated scenes with a path for each manoeuvre. No training seed leads to their random streams."""
-    return list(islice(_scenes(seed), clips))
+def unseen_scenes(clips: int, seed: int = 0, source: Path | None = None) -> list[Scene]:
+    """Up to `clips` scenes with a path for each manoeuvre: those under `source`, or else generated ones."""
+    scenes = _generated(seed) if source is None else map(Scene.load, find(source))
+    chosen = list(islice((scene for scene in scenes if SPEEDS[0] <= scene.ego.speed <= SPEEDS[1]), clips))
+    if len(chosen) < 2:
+        raise InputError(
+            f"{source}: the probe needs two scenes in which the ego drives at {SPEEDS[0]} to {SPEEDS[1]} m/s"
+        )
+    rng = np.random.default_rng(seed)
+    return [replace(scene, paths=_paths(scene, rng)) for scene in chosen]
 
 
-def _scenes(seed: int) -> Iterator[Scene]:
+def _generated(seed: int) -> Iterator[Scene]:
+    """Training draws from streams with no spawn key, so no seed there leads to these."""
     for index in count():
         rng = np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(1, index)))
-        scene = generate_scene(rng)
-        if SPEEDS[0] <= scene.ego.speed <= SPEEDS[1]:
-            yield replace(scene, name=f"clip {index}", paths=_paths(scene, rng))
+        yield replace(generate_scene(rng), name=f"clip {index}")
 
 
 def _paths(scene: Scene, rng: Generator) -> dict[str, Track | Brake]:

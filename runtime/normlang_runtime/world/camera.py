@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from normlang.scene.scene import Agent, Ego, Scene, Track
+from normlang.scene.route import states_at, track_at
+from normlang.scene.scene import Agent, Ego, Scene
 from normlang_runtime.model.clip import Layout
 from normlang_runtime.world.boxes import draw_boxes
 from normlang_runtime.world.ground import draw_ground, draw_sky
@@ -29,22 +30,27 @@ def render_along(scene: Scene, plan: Floats, layout: Layout) -> Tensor:
 def plan_poses(ego: Ego, plan: Floats, layout: Layout) -> Floats:
     """Where `plan` puts the camera at each future frame: (F, 3) of x, y, heading in the scene's frame."""
     track = np.column_stack([layout.dt * np.arange(1, len(plan) + 1), plan])
-    return _along(np.vstack([_now(ego), track]), np.array(layout.frame_times))
+    return track_at(np.vstack([_now(ego), track]), np.array(layout.frame_times))[:, :3]
 
 
 def past_poses(ego: Ego, times: Floats) -> Floats:
-    """The ego's history at `times` <= 0. Before its first row the ego came straight, at any known acceleration."""
-    track = np.vstack([ego.history, _now(ego)])
-    start, _, _, heading, speed = track[0]
-    accel = 0.0 if len(ego.history) else ego.accel or 0.0
-    before = np.clip(start - times, 0, speed / accel if accel > 0 else np.inf)
-    behind = speed * before - accel * before**2 / 2
-    return np.asarray(_along(track, times) - behind[:, None] * (np.cos(heading), np.sin(heading), 0))
+    """The ego's history at `times` <= 0. With no history it came straight, at its present acceleration if known."""
+    poses = track_at(np.vstack([ego.history, _now(ego)]), times.astype(float))[:, :3]
+    if len(ego.history) or not ego.accel:
+        return poses
+    moving = np.maximum(times, -ego.speed / ego.accel) if ego.accel > 0 else times
+    distance = ego.speed * moving + ego.accel * moving**2 / 2
+    return np.asarray(_now(ego)[1:4] + distance[:, None] * (np.cos(ego.heading), np.sin(ego.heading), 0))
+
+
+def from_ego(ego: Ego, poses: Floats) -> Floats:
+    """Poses (..., 3) of the scene's frame in the ego's frame at t = 0."""
+    return seen_from(_now(ego)[1:4], poses)
 
 
 def _render(scene: Scene, layout: Layout, times: Sequence[float], poses: Floats) -> Tensor:
     lens = Lens.rendered(layout.height, layout.width)
-    local = seen_from(_now(scene.ego)[1:4], poses)
+    local = from_ego(scene.ego, poses)
     frames = np.concatenate([draw_sky(local, lens), draw_ground(scene, local, lens)], axis=2)
     if scene.agents:
         others = np.stack([_agent_poses(agent, np.array(times)) for agent in scene.agents], axis=1)
@@ -56,16 +62,6 @@ def _now(ego: Ego) -> Floats:
     return np.array([0.0, ego.x, ego.y, ego.heading, ego.speed])
 
 
-def _along(track: Track, times: Floats) -> Floats:
-    columns = track[:, 1], track[:, 2], np.unwrap(track[:, 3])
-    return np.column_stack([np.interp(times, track[:, 0], column) for column in columns])
-
-
 def _agent_poses(agent: Agent, times: Floats) -> Floats:
-    start, _, _, heading, speed = agent.track[0]
-    if agent.steady:
-        return np.asarray(
-            agent.track[0, 1:4] + speed * (times - start)[:, None] * (np.cos(heading), np.sin(heading), 0)
-        )
-    present = (times > start - 1e-6) & (times < agent.track[-1, 0] + 1e-6)
-    return np.where(present[:, None], _along(agent.track, times), np.nan)
+    states, present = states_at(agent, times)
+    return np.where(present[:, None], states[:, :3], np.nan)

@@ -10,9 +10,9 @@ from normlang_runtime.settings import require
 class StripCodec(nn.Module):
     """One token for each frame, whose channels are those of its strips side by side.
 
-    A fixed camera shows much the same things in the same place, so each strip has its own basis. One basis for the whole
-    frame would be as many times larger as there are strips. The channels are whitened half-way: squared error in pixels
-    would hardly notice a distant car, and in fully whitened channels it would notice little but fine detail.
+    A fixed camera shows much the same things in the same place, so each strip has its own basis; one basis for the
+    whole frame would be far larger. The channels are whitened half-way: squared error in pixels would hardly notice a
+    distant car, and in fully whitened channels it would notice little but fine detail.
     """
 
     time_factor = 1
