@@ -1,6 +1,5 @@
 """Run the speed benchmark: `python -m benchmarks.speed [PART]...`."""
 
-import time
 from importlib import import_module
 
 import click
@@ -11,14 +10,17 @@ from benchmarks.speed.workloads import NoDataError
 
 COMPARISONS = ("temporal", "cone", "collisions", "urban", "planning", "monitor", "processes")
 """Modules whose `compare()` yields rows of the first table."""
+SWEEPS = ("scaling", "streaming")
+"""Modules whose `tables()` yields lines of their own."""
 
 
 @click.command()
-@click.argument("parts", nargs=-1, type=click.Choice([*COMPARISONS, "scaling"]))
+@click.argument("parts", nargs=-1, type=click.Choice([*COMPARISONS, *SWEEPS]))
 def main(parts: tuple[str, ...]) -> None:
-    """Print Markdown tables of CPU time on one thread, for the given parts or for all."""
+    """Print Markdown tables of CPU time on one thread, for the given parts or for all but `streaming`."""
     torch.set_num_threads(1)
-    chosen = [part for part in COMPARISONS if part in parts or not parts]
+    parts = parts or (*COMPARISONS, "scaling")
+    chosen = [part for part in parts if part in COMPARISONS]
     if chosen:
         click.echo(Comparison.HEADER)
     for part in chosen:
@@ -27,10 +29,9 @@ def main(parts: tuple[str, ...]) -> None:
                 click.echo(row)
         except NoDataError as error:
             click.echo(f"leaving out {part}: {error}", err=True)
-    if "scaling" in parts or not parts:
-        for line in import_module("benchmarks.speed.scaling").tables():
+    for part in (part for part in parts if part in SWEEPS):
+        for line in import_module(f"benchmarks.speed.{part}").tables():
             click.echo(line)
-    click.echo(f"{time.process_time():.0f} CPU-seconds, besides other processes", err=True)
 
 
 if __name__ == "__main__":

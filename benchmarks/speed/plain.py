@@ -75,22 +75,21 @@ class Plain:
         ego = self._with_start(plans)
         return self._collisions(ego, self.route.locate(ego[:, -1:, 0], ego[:, -1:, 1])[0])
 
-    def urban(self, plans: Tensor) -> Tensor:
-        """(B, 6) collisions, road, crosswalks, direction, comfort and needless stops."""
+    def urban(self, plans: Tensor) -> dict[str, Tensor]:
+        """(B,) energies by the rule's name, for the rules that have anything to judge."""
         ego = self._with_start(plans)
         x, y, heading, speed = ego.unbind(-1)
         on_route, box = self.route.locate(x, y), Box(x, y, heading, *self.sizes[:2, 0])
         road = self.edges.locate(*box.corners())[1].amin(0)
         to_crosswalks = self.crosswalks[:, None] - (on_route[0] + self.sizes[0, 0])[:, None]
-        energies = [
-            self._collisions(ego, on_route[0][:, -1:]),
-            penalty(road[:, 1:]),
-            self._yielding(to_crosswalks, speed),
-            self._direction(*ego[:, 1:].unbind(-1)),
-            self._comfort(heading, speed),
-            self._stopping(box, speed, on_route, to_crosswalks),
-        ]
-        return torch.stack(energies, -1)
+        return {
+            "avoid_collisions": self._collisions(ego, on_route[0][:, -1:]),
+            "stay_on_road": penalty(road[:, 1:]),
+            "yield_at_crosswalks": self._yielding(to_crosswalks, speed),
+            "keep_direction": self._direction(*ego[:, 1:].unbind(-1)),
+            "comfortable": self._comfort(heading, speed),
+            "no_needless_stop": self._stopping(box, speed, on_route, to_crosswalks),
+        }
 
     def _with_start(self, plans: Tensor) -> Tensor:
         start = plans.new_tensor([0, 0, 0, self.scene.ego.speed]).expand(len(plans), 1, 4)

@@ -57,7 +57,10 @@ def _calls(size: Size) -> dict[str, str]:
         "A new `Guide`'s first `check`": lambda: Guide(rules, scene).check(plans),
         "`guide.energy` and gradient": lambda: guide.energy(plans.clone().requires_grad_()).sum().backward(),
         "`guide.check`": lambda: guide.check(plans),
+        "`guide.timeline`": lambda: guide.timeline(plans),
+        "`guide.trace` of one plan": lambda: guide.trace(plans[:1], "r0"),
         "`guide.swap`": lambda: guide.swap(rules),
+        "`guide.set`": lambda: guide.set(margin="0.5 m"),
         "`guide.step`": lambda: guide.step(plans),
     }
     times = {name: race(work, budget=0.1)[0] for name, work in repeated.items()}

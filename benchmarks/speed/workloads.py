@@ -91,8 +91,8 @@ def town(agents: int, blocks: int) -> dict[str, Any]:
 def rule_file(count: int) -> str:
     """Rules of three levels. Each further three differ from the first three in their numbers."""
     kinds = (
-        "safety r{k}: avoid_collisions({margin:.2f} m)",
-        "traffic r{k}: stay_on_road({margin:.2f} m / 2) and obey_speed_limit({margin:.2f} m/s)",
-        "comfort r{k}: limit_accel(braking=4 m/s^2 + {margin:.2f} m/s^2)",
+        "safety r{k}: avoid_collisions(margin + {more:.2f} m)",
+        "traffic r{k}: stay_on_road({more:.2f} m) and obey_speed_limit({more:.2f} m/s)",
+        "comfort r{k}: limit_accel(braking=4 m/s^2 + {more:.2f} m/s^2)",
     )
-    return "".join(kinds[k % 3].format(k=k, margin=0.5 + k // 3 / 100) + "\n" for k in range(count))
+    return "let margin = 0.5 m\n" + "".join(kinds[k % 3].format(k=k, more=k // 3 / 100) + "\n" for k in range(count))
