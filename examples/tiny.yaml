@@ -1,6 +1,6 @@
 # The packaged model. `normlang train examples/tiny.yaml` repeats its training; see docs/model.md.
 out: runs/tiny
-steps: 7000
+steps: 7200
 batch: 48
 validate_every: 250
 save_every: 250
@@ -39,11 +39,12 @@ data:
   reuse: 6
 
 loss:
-  plan_weight: 0.1
+  plan_weight: 0.2
   drop_past: 0.03
   times: uniform
   video_shift: 4
   floor: 1
+  robust: 0.005
   clean_plan: 0.85
   independent: 0.05
   plan_draws: 2
