@@ -85,6 +85,10 @@ def _unknown(name: tree.Name, visible: Iterable[str]) -> Diagnostic:
         return Diagnostic("E203", f"`{name.id}` is a collection", span, f"Range over it: `forall a in {name.id}: ...`.")
     if name.id in FIELDS["agent"] and len(name.id) > 1:
         return Diagnostic("E101", f"{message}; did you mean `ego.{name.id}`?", span, repairs=(f"ego.{name.id}",))
+    if name.id == "target":
+        return Diagnostic(
+            "E101", f'{message}; for the scene\'s path, write `path("target")`', span, repairs=('path("target")',)
+        )
     line_start = span.start - span.column + 1
     if split := re.search(
         rf"[0-9] ?({UNIT_PATTERN} */ *)$", span.source.text[max(line_start, span.start - 40) : span.start]

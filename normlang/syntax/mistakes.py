@@ -192,6 +192,8 @@ def _known_slip(failure: _Failure) -> Diagnostic | None:
     found, words = failure.found, failure.words
     if found.text == "=" and "EQUAL" not in failure.expected and "LESSTHAN" in failure.expected:
         return _error("`=` does not compare; write `<=`, `>=` or `==`", found, "", "<=", ">=", "==")
+    if failure.last == "if":
+        return _error("there is no `if`; write `p implies q`", failure.before[-1])
     if found.text == "minimize" and ":" in words:
         return _error("`minimize` must come first in a rule or definition", found)
     if found.text == "count" and "NUMBER" in failure.expected:
@@ -223,7 +225,7 @@ def _unexpected(failure: _Failure, advice: str = "") -> Diagnostic:
 def _expectation(terminals: set[str]) -> str:
     if "NUMBER" in terminals:
         return "a condition or a number" if "ALWAYS" in terminals else "a number"
-    if "STAR" in terminals:
+    if terminals & {"STAR", "IMPLIES"}:
         closers = [lark().get_terminal(name).pattern.value for name in sorted(terminals & {"COMMA", "RPAR", "RSQB"})]
         return listing(closers, "or").join(("an operator or ", "")) if closers else "an operator"
     described = {"NAME": "a name", "TEXT": "text in quotes", "$END": "the end of the line"}

@@ -33,7 +33,7 @@ def test_every_code_in_the_source_is_explained():
     assert set(re.findall(r'"([EW]\d{3})"', sources)) == set(codes())
 
 
-@pytest.mark.parametrize("code", ["E001", "E101", "E202", "E301", "W102", "W201", "W202", "W301", "W303"])
+@pytest.mark.parametrize("code", ["E001", "E101", "E202", "E301", "W102", "W201", "W202", "W203", "W301", "W303"])
 def test_every_offered_repair_gives_a_clean_file(code):
     text = codes()[code].wrong
     [finding] = findings(text)
@@ -71,6 +71,13 @@ def test_the_library_is_clean(path):
         ("safety: always time > 2 s implies v < 5", ""),
         ("safety: always q or given(p implies q)", ""),
         ("comfort: keep_speed(5 m/s)\ncomfort: comfortable()\nsafety: stay_on_road()", ""),
+        ("safety: always forall b in agents: gap(ego, b) > 0", "W203"),
+        ("safety: always forall b in agents: gap(ego, of=b) > 0 and clearance(ego, b) > 0", ""),
+        ("safety: always eventually[1 s, 2 s] p", "W401"),
+        ("safety: always p until[1 s, 2 s] q", "W401"),
+        ("safety: always[0 s, 2 s] eventually[1 s, 2 s] p", ""),
+        ("safety: always eventually[0 s, 2 s] p", ""),
+        ("safety: eventually always[1 s, 2 s] p", "W402"),
         ("safety: always v < -1", "W401"),
         ("safety: eventually abs(a) < -1", "W401"),
         ("safety: eventually v > 5 and v < 3", "W401"),

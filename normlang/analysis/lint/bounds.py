@@ -1,5 +1,6 @@
 """Rules that can never hold or never fail, alone or beside another. Only what is proven is reported."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import combinations, islice
@@ -14,6 +15,7 @@ MAX_CLAIMS = 300
 """Claims are compared in pairs, so only this many of a file's are."""
 MAX_FINDINGS = 50
 _STEP = 0.1
+_RUNS_OFF = "At the plan's last row the inner window is empty, and so {1}. End the outer one sooner: `{0}[0 s, 2 s]`."
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,10 @@ def _constraints(checker: Checker) -> Iterator[_Constraint]:
 def _alone(constraint: _Constraint) -> Diagnostic | None:
     parts = constraint.claims
     for claim in parts:
+        if claim.always and not claim.over and _runs_off(claim, "eventually", "until"):
+            return constraint.warning("W401", "this rule can never hold", _RUNS_OFF.format("always", "false"))
+        if len(parts) == 1 and not claim.always and _runs_off(claim, "always"):
+            return constraint.warning("W402", "this rule can never fail", _RUNS_OFF.format("eventually", "true"))
         if claim.signal and not claim.over and impossible([claim]):
             return constraint.warning("W401", "this rule can never hold", f"Nothing satisfies `{claim.formula.text}`.")
     for first, second in combinations(parts, 2):
@@ -70,6 +76,11 @@ def _alone(constraint: _Constraint) -> Diagnostic | None:
     if all(claim.signal and impossible([], [claim]) for claim in parts):
         return constraint.warning("W402", "this rule can never fail", "Check its bounds, or remove it.")
     return None
+
+
+def _runs_off(claim: Claim, *operators: str) -> bool:
+    """Whether the claim reaches the plan's last row, where its formula's window has no sample."""
+    return claim.window[1] == math.inf and claim.formula.op in operators and claim.formula.window[0] > 0
 
 
 def _conflict(constraint: _Constraint, earlier: list[_Constraint]) -> Diagnostic | None:

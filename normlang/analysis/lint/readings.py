@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from normlang.analysis.checker import Checker
+from normlang.analysis.primitives import PRIMITIVES
 from normlang.analysis.rules import FUTURE
 from normlang.syntax import tree
 from normlang.syntax.diagnostics import Diagnostic
@@ -18,6 +19,8 @@ def check(checker: Checker) -> Iterator[Diagnostic]:
                 negated.add(expr.operands[0])
             elif isinstance(expr, tree.Comparison):
                 yield from _degrees(expr, checker)
+            elif isinstance(expr, tree.Call):
+                yield from _backwards(expr, checker)
             elif (body := _reach(expr)) is not None and (cut := _likely_end(expr, body, expr in negated)):
                 yield _both_readings(expr, body, cut)
 
@@ -72,3 +75,13 @@ def _degrees(comparison: tree.Comparison, checker: Checker) -> Iterator[Diagnost
                 text = number.span.text
                 message = f"`{text}` is compared with an angle, so it means {text} rad; did you mean `{text} deg`?"
                 yield Diagnostic("W202", message, number.span, repairs=(f"{text} deg", f"{text} rad"))
+
+
+def _backwards(call: tree.Call, checker: Checker) -> Iterator[Diagnostic]:
+    """`gap(ego, a)` looks like the gap from the ego to a, but its second argument is `of`."""
+    is_gap = checker.evaluator.names.targets.get(call.callee) is PRIMITIVES["gap"]
+    if is_gap and [argument.name for argument in call.arguments] == [None, None]:
+        first, second = (argument.value.span.compact for argument in call.arguments)
+        message = f"this is the gap from `{second}` forward to `{first}`, not from `{first}` to `{second}`"
+        repairs = (f"gap({second}, of={first})", f"gap({first}, of={second})")
+        yield Diagnostic("W203", message, call.span, "Name the one behind with `of=`.", repairs)
