@@ -20,6 +20,8 @@ MAX_STEPS = 2_000
 _UNITS = {"t": "s", "x": "m", "y": "m", "heading": "rad", "speed": "m/s"}
 _ROUNDING = 0.06
 """How far a time may be from its place on the grid, in steps. 30 Hz written to the millisecond is off by 0.01."""
+_ASTRAY = 20.0
+"""A first row this many metres out of the ego's reach is in another frame."""
 
 
 def write_plans(path: str | Path, plans: ArrayLike, dt: float) -> None:
@@ -60,6 +62,22 @@ def recorded_plan(scene: Scene) -> tuple[Plans, float]:
     dt = round(max(float(np.median(np.diff(scene.recorded[:, 0], prepend=0))), end / MAX_STEPS, TIME_SLACK), 9)
     track = np.vstack([[0.0, scene.ego.x, scene.ego.y, scene.ego.heading, scene.ego.speed], scene.recorded])
     return resample(track, steps(end, dt))[None, :, 1:], dt
+
+
+def doubt(plans: Plans, dt: float, scene: Scene) -> str | None:
+    """Why the plans are probably in another frame or other units than the scene's, if they are."""
+    ego = scene.ego
+    away = np.hypot(plans[:, 0, 0] - ego.x, plans[:, 0, 1] - ego.y).min()
+    if away > (ego.speed + ego.limits.acceleration * dt) * dt + _ASTRAY:
+        return f"the plan starts {away:,.0f} m from the ego; is it in the scene's frame?"
+    moves = np.diff(plans[..., :2], axis=1)
+    lengths, means = np.hypot(moves[..., 0], moves[..., 1]), (plans[:, 1:, 3] + plans[:, :-1, 3]) / 2
+    moved, claimed = lengths.sum() / len(plans), np.abs(means).sum() * dt / len(plans)
+    if max(moved, claimed) > 2 * min(moved, claimed) + 1:
+        return f"the plan's positions cover {moved:,.1f} m, but its speeds {claimed:,.1f} m; are they in s, m and m/s?"
+    if np.abs(plans[..., 2]).max() > 4 * np.pi:
+        return "the plan's headings pass two full turns; for degrees, name the column `heading (deg)`"
+    return None
 
 
 def _on_one_grid(tracks: dict[str, Track]) -> tuple[Plans, float]:

@@ -41,6 +41,15 @@ class Route:
         widths = np.concatenate([lane.width for lane in lanes])
         return cls(tuple(lanes), Polyline(points[keep]), widths[keep], index[keep][1:])
 
+    def cut_behind(self, ego: Ego) -> "Route":
+        """A closed loop starts a quarter of a lap behind the ego, so that stations do not jump near it."""
+        line = self.line
+        if len(line.points) < 4 or np.hypot(*(line.points[-1] - line.points[0])) > _JOINT:
+            return self
+        start = (line.project([ego.x, ego.y])[0] - line.length / 4) % line.length
+        order = (np.abs(line.stations - start).argmin() + np.arange(len(line.points))) % len(self.lane_index)
+        return Route(self.lanes, Polyline(line.points[order]), self.widths[order], self.lane_index[order[:-1]])
+
     @cached_property
     def speed_limits(self) -> Array:
         """(K - 1,) on each segment; infinite where there is none."""
@@ -55,9 +64,8 @@ def route_of(scene: Scene) -> Route:
         points = np.array([ego.x, ego.y]) + np.outer([0, 100], [np.cos(ego.heading), np.sin(ego.heading)])
         return Route((), Polyline(points), np.full(2, ego.width), np.zeros(1, dtype=np.intp))
     lanes = {lane.id: lane for lane in scene.lanes}
-    if scene.route:
-        return Route.through([lanes[name] for name in scene.route])
-    return Route.through(_onward(_best_aligned(scene.lanes, ego), lanes))
+    chain = [lanes[name] for name in scene.route] or _onward(_best_aligned(scene.lanes, ego), lanes)
+    return Route.through(chain).cut_behind(ego)
 
 
 def neighbour_of(scene: Scene, side: Literal["left", "right"]) -> Route | None:
@@ -66,7 +74,7 @@ def neighbour_of(scene: Scene, side: Literal["left", "right"]) -> Route | None:
     lanes = {lane.id: lane for lane in scene.lanes}
     if not route or (first := lanes.get(getattr(_best_aligned(route, scene.ego), side))) is None:
         return None
-    return Route.through(_onward(first, lanes, preferred={getattr(lane, side) for lane in route}))
+    return Route.through(_onward(first, lanes, preferred={getattr(lane, side) for lane in route})).cut_behind(scene.ego)
 
 
 def path_of(scene: Scene, name: str, times: ArrayLike) -> Array:

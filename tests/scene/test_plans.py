@@ -4,8 +4,9 @@ import numpy as np
 import pytest
 
 from normlang.errors import InputError
-from normlang.scene.plans import read_plans, recorded_plan, write_plans
+from normlang.scene.plans import doubt, read_plans, recorded_plan, write_plans
 from normlang.scene.scene import Scene
+from tests.energy.rig import circle, drive
 
 HEADER = "t,x,y,heading,speed\n"
 CLEAN = f"{HEADER}0.5,1.25,0,0.1,2.5\n1.0,2.5,-1,0.1,2.5\n"
@@ -83,3 +84,24 @@ def test_a_recorded_plan_is_put_on_an_even_grid():
     assert (dt, plans[0, :, 0].tolist()) == (0.5, [5, 10, 15, 20, 25])
     with pytest.raises(InputError, match="--plan"):
         recorded_plan(Scene.load("stopped-car"))
+
+
+@pytest.mark.parametrize(
+    ("plan", "dt", "message"),
+    [
+        (drive(10).numpy() + np.array([500_000, 0, 0, 0]), 0.1, "starts 500,001 m from the ego"),
+        (drive(10).numpy(), 100, "positions cover 39.0 m, but its speeds 39,000.0 m"),
+        (drive(10).numpy() * [1, 1, 1, 3.6], 0.1, "its speeds 140.4 m"),
+        (circle().numpy() * [1, 1, 180 / np.pi, 1], 0.1, "for degrees"),
+    ],
+    ids=["another frame", "milliseconds", "km/h", "degrees"],
+)
+def test_a_plan_in_another_frame_or_unit_is_doubted(plan, dt, message):
+    assert message in doubt(plan[None], dt, Scene.from_dict({"ego": {"speed": 10}}))
+
+
+@pytest.mark.parametrize(
+    ("plan", "dt"), [(drive(0), 0.1), (drive(10, -8), 0.1), (drive(10, 4, dt=4, rows=1), 4), (circle(5), 0.1)]
+)
+def test_a_sound_plan_is_not(plan, dt):
+    assert doubt(plan[None].numpy(), dt, Scene.from_dict({"ego": {"speed": 10}})) is None

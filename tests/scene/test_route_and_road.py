@@ -5,7 +5,7 @@ import shapely
 from normlang.scene.road import crossing, drivable_area
 from normlang.scene.route import neighbour_of, path_of, route_of, states_at
 from normlang.scene.scene import Brake, Ego, Scene
-from tests.energy.rig import arc, car, lane, tracked
+from tests.energy.rig import arc, car, circle, drive, lane, signal, tracked
 
 JUNCTION = (
     lane("oncoming", [(50, 0.5), (-50, 0.5)]),
@@ -54,3 +54,24 @@ def test_a_route_meets_lines_and_areas_where_it_next_enters_them():
     assert crossing(route, shapely.LineString([(10, 2), (10, 6)]), 0) == np.inf
     twice = shapely.box(10, -5, 14, 25)
     assert [crossing(route, twice, station) for station in (0, 12, 20)] == pytest.approx([10, 10, 66])
+
+
+@pytest.mark.parametrize("stem_ends", [28.25, 30])
+def test_the_stem_of_a_t_junction_does_not_go_on(stem_ends):
+    lanes = lane("stem", [(-50, 0), (stem_ends, 0)]), lane("bar", [(30, -50), (30, 50)])
+    area = drivable_area(Scene(Ego(), lanes=lanes))
+    assert shapely.contains_xy(area, [(-80, 0), (30, 80), (31, 0), (33, 0)]).tolist() == [1, 1, 1, 0]
+
+
+@pytest.mark.parametrize("start", [0, 0.2, -0.2, 3])
+def test_gaps_on_a_ring_road_do_not_depend_on_where_its_lane_starts(start):
+    radius, turns = 30, start + np.linspace(0, 2 * np.pi, 361)
+    ring = lane("ring", np.stack([radius * np.sin(turns), radius * (1 - np.cos(turns))], -1), next=("ring",))
+    others = [
+        car(name, radius * np.sin(s / radius), radius * (1 - np.cos(s / radius)), s / radius)
+        for name, s in (("lead", 20), ("follower", -20))
+    ]
+    scene = Scene(Ego(), agents=tuple(others), lanes=(ring,))
+    assert signal('gap(agent("lead"))', scene, drive(0)) == pytest.approx(15.5, abs=0.01)
+    assert signal('gap(ego, of=agent("follower"))', scene, drive(0)) == pytest.approx(15.5, abs=0.01)
+    assert signal("progress()", scene, circle(radius, 10))[-1] == pytest.approx(40, abs=0.01)

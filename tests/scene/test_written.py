@@ -43,6 +43,7 @@ def load(tmp_path):
     return load
 
 
+@pytest.mark.filterwarnings("ignore:.*its route")
 @pytest.mark.parametrize(
     "saved", [EVERYTHING, "\ufeff" + EVERYTHING.replace("\n", "\r\n").rstrip(), f"---\n{EVERYTHING}---\n"]
 )
@@ -89,6 +90,7 @@ REFUSED = {
     "just words": "expected keys with values",
     "ego: {sped: 3}": "ego: unknown key 'sped'; did you mean 'speed'?",
     "Ego: {}": "did you mean 'ego'?",
+    "ego: {}\nlimits: {braking: 5}": "go inside `ego`",
     "ego: {}\nego: {}": "street.yaml:2:1: the key 'ego' appears twice",
     "ego:\n\tspeed: 3": "spaces, not tabs",
     "ego:\n  x:\xa01\n  y: 2": "not no-break spaces",
@@ -127,7 +129,21 @@ def test_a_fault_is_named(load, text, message):
         load(text)
 
 
-@pytest.mark.parametrize(("ego", "doubt"), [("{length: 2, width: 4.5}", "wider"), ("{heading: 90}", "90 deg")])
+@pytest.mark.parametrize("end", [".inf", "inf", ".Inf"])
+def test_a_light_may_stay_red(load, end):
+    scene = load(f"ego: {{}}\nlights: [{{stop_line: [[8, -2], [8, 2]], red: [[500 ms, {end}]]}}]")
+    assert scene.lights[0].red == ((0.5, math.inf),)
+
+
+@pytest.mark.parametrize(
+    ("ego", "doubt"),
+    [
+        ("{length: 2, width: 4.5}", "wider"),
+        ("{heading: 90}", "90 deg"),
+        ("{}\nlanes: [{centerline: [[300, 0], [-50, 0]]}]", "faces against its route"),
+        ("{}\nlanes: [{centerline: [[500000, 4e6], [500300, 4e6]]}]", "4,000,000 m to the side"),
+    ],
+)
 def test_a_likely_slip_draws_a_warning(load, ego, doubt):
     with pytest.warns(UserWarning, match=doubt):
         load(f"ego: {ego}")

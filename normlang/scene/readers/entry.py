@@ -89,8 +89,8 @@ class Entry:
             raise self._expected("a positive number")
         return number
 
-    def table(self, columns: Mapping[str, str], least: int) -> NDArray[np.float64]:
-        """(K, len(columns)) with K >= `least`, in SI units. `columns` maps names to units."""
+    def table(self, columns: Mapping[str, str], least: int, endless: bool = False) -> NDArray[np.float64]:
+        """(K, len(columns)) with K >= `least`, in SI units. `columns` maps names to units; `endless` allows `inf`."""
         shape = f"[{', '.join(columns)}]"
         if not self.is_list() or len(self.value) < least:
             raise self._expected(f"a list of {least} or more rows of {shape}")
@@ -100,12 +100,17 @@ class Entry:
                 return table
         except (TypeError, ValueError):
             pass
-        rows = []
+        rows, read = [], Entry._bound if endless else Entry.number
         for row in self.items():
             if not row.is_list() or len(row.value) != len(columns):
                 raise row._expected(f"a row of {shape}")
-            rows.append([cell.number(unit) for cell, unit in zip(row.items(), columns.values(), strict=True)])
+            rows.append([read(cell, unit) for cell, unit in zip(row.items(), columns.values(), strict=True)])
         return np.array(rows, dtype=np.float64).reshape(-1, len(columns))
+
+    def _bound(self, unit: str) -> float:
+        """A number, or infinity as YAML or Python spells it."""
+        word = str(self.value).lower().replace(".", "")
+        return float(word) if word in ("inf", "-inf") else self.number(unit)
 
     def _mapping(self) -> Mapping[Any, Any]:
         if self and not isinstance(self.value, Mapping):

@@ -11,6 +11,7 @@ import shapely
 from normlang.motion.limits import Limits
 from normlang.scene.readers.document import read_yaml
 from normlang.scene.readers.entry import Entry, suggestion
+from normlang.scene.route import route_of
 from normlang.scene.scene import (
     MAX_AGENTS,
     SIZES,
@@ -29,6 +30,8 @@ from normlang.scene.scene import (
 
 T = TypeVar("T")
 
+_ASTRAY = 20.0
+"""An ego this many metres from its route is probably in another frame than the lanes."""
 _POINT = {"x": "m", "y": "m"}
 _POSE = _POINT | {"heading": "rad", "speed": "m/s"}
 _BOX = ("kind", "length", "width")
@@ -45,6 +48,8 @@ def scene_from(mapping: Any, name: str) -> Scene:
 
 
 def _scene(scene: Entry, name: str, folder: Path) -> Scene:
+    if scene["limits"]:
+        raise scene.error("the vehicle's `limits` go inside `ego`")
     scene.allow(
         "ego", "agents", "lanes", "route", "road", "lights", "stop_signs", "crosswalks", "paths", "recorded", "frames"
     )
@@ -53,7 +58,7 @@ def _scene(scene: Entry, name: str, folder: Path) -> Scene:
     if len(scene["agents"].items()) > MAX_AGENTS:
         raise scene.error(f"more than the limit of {MAX_AGENTS:,} agents")
     lanes = _by_id(scene["lanes"], "lane")
-    return Scene(
+    built = Scene(
         name=name,
         ego=_ego(scene["ego"]),
         agents=_each(scene["agents"], "agent", _agent),
@@ -67,6 +72,17 @@ def _scene(scene: Entry, name: str, folder: Path) -> Scene:
         recorded=_recorded(scene["recorded"]) if scene["recorded"] else None,
         frames=tuple(sorted(_frame(frame, folder) for frame in scene["frames"].items())),
     )
+    if doubt := _astray(built):
+        scene["ego"].warn(f"{doubt}; `ahead`, `gap` and stop lines are measured along the route")
+    return built
+
+
+def _astray(scene: Scene) -> str | None:
+    ego, line = scene.ego, route_of(scene).line
+    station, offset = line.project([ego.x, ego.y])
+    if math.cos(line.at(station)[2] - ego.heading) < -0.5:
+        return "it faces against its route, which runs in the order of a centreline's points"
+    return f"it is {abs(offset):,.0f} m to the side of its route" if abs(offset) > _ASTRAY else None
 
 
 def _by_id(things: Entry, noun: str) -> dict[str, Entry]:
@@ -186,7 +202,7 @@ def _stop_line(thing: Entry) -> Points:
 
 def _light(id: str, light: Entry) -> Light:
     light.allow("id", "stop_line", "red")
-    spans = light["red"].table({"from": "s", "to": "s"}, least=0)
+    spans = light["red"].table({"from": "s", "to": "s"}, least=0, endless=True)
     if (spans[:, 0] > spans[:, 1]).any():
         raise light["red"].error("a span ends before it begins")
     return Light(id, _stop_line(light), tuple((start, end) for start, end in spans.tolist()))
