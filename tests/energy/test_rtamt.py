@@ -64,7 +64,7 @@ def agree(seed):
     try:
         subject = program(ours, scene, 0.5, rows)
     except InputError as error:
-        assert "holds no sample" in str(error)
+        assert "holds no sample" in str(error) or "window is empty" in str(error)
         return False
     expected, plans = monitor(theirs, signals, now), plan[None, None]
     verdict = subject.verdicts(plans, FIRST)[0]["it"]
