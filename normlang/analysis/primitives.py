@@ -83,7 +83,7 @@ _TABLE = (
     Primitive("cos", (_ANGLE,), "1", "Cosine."),
     Primitive("wrap", (_ANGLE,), "rad", "The same angle, between -180 and 180 degrees."),
     Primitive("rate", (_X,), "U/s", "Change per second since the previous sample."),
-    Primitive("mean", (_X,), ANY, "The mean over the plan's rows."),
+    Primitive("mean", (_X,), ANY, "The mean over the plan's rows, leaving out any where x is unknown (infinite)."),
     Primitive("lowest", (_X,), ANY, "The least value over the plan's rows."),
     Primitive("highest", (_X,), ANY, "The greatest value over the plan's rows."),
     Primitive("initial", (_X,), ANY, "The value at t = 0."),

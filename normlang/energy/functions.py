@@ -75,7 +75,8 @@ def _savgol(scope: Scope, node: Node, signal: Tensor, *_: Tensor) -> Tensor:
 
     def matrix() -> Tensor:
         blocks = (savgol_matrix(size, window, int(order), int(deriv), clock.dt) for size in (split, clock.horizon))
-        return torch.block_diag(*(torch.from_numpy(block).T for block in blocks)).to(signal)
+        whole: Tensor = torch.block_diag(*(torch.from_numpy(block).T for block in blocks))
+        return whole.to(signal)
 
     signal, weights = scope.spread(signal), scope.enduring.keep((node, "weights"), matrix)
     if not scope.facts[node].infinite:
@@ -93,9 +94,14 @@ def _rows(scope: Scope, node: Node, signal: Tensor, fill: float) -> tuple[Tensor
 
 
 def _mean(scope: Scope, node: Node, signal: Tensor) -> Tensor:
+    """Rows with nothing to measure, such as those with no speed limit, are left out unless all are."""
     signal, present = _rows(scope, node, signal, 0)
-    count = scope.clock.horizon if present is None else present.sum(-1, keepdim=True).clamp_min(1)
-    return signal.sum(-1, keepdim=True).div(count)
+    facts, total = scope.facts[node], signal.sum(-1, keepdim=True)
+    if facts.infinite and not facts.undefined:
+        present = both(present, finite := signal.isfinite())
+        assert present is not None
+        total = signal.where(finite, 0).sum(-1, keepdim=True).where(present.any(-1, keepdim=True), total)
+    return total.div(scope.clock.horizon if present is None else present.sum(-1, keepdim=True).clamp_min(1))
 
 
 FUNCTIONS: dict[str, Function] = {

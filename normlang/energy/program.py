@@ -20,7 +20,7 @@ from normlang.energy.packing import energy_of, terms_of, timeline_of
 from normlang.energy.scope import Scope
 from normlang.energy.stage import Stage
 from normlang.energy.trace import Trace, trace
-from normlang.energy.verdicts import Verdict, judge
+from normlang.energy.verdicts import Verdict, appraise, judge
 from normlang.errors import InputError
 from normlang.scene.batch import SceneBatch
 from normlang.terms import Terms
@@ -75,10 +75,7 @@ class Program:
             for rule, scope in scopes:
                 clauses = self._clauses(rule, scope, None)
                 energy = self._energy(rule, scope, clauses, plans.new_zeros(len(plans), 1))[:, 0]
-                if rule.objective:
-                    column = [Verdict(rule.name, rule.level, None, None, rule.body.unit, e) for e in energy.tolist()]
-                else:
-                    column = judge(rule, clauses, energy)
+                column = appraise(rule, scope, energy) if rule.objective else judge(rule, clauses, energy)
                 for row, verdict in zip(verdicts, column, strict=True):
                     row[rule.name] = verdict
         return verdicts

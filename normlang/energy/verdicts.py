@@ -10,7 +10,7 @@ from torch import Tensor
 from normlang.analysis.rules import DEFAULT_TOLERANCE, FUTURE, PAST, Node, Rule
 from normlang.energy.demand import Clause
 from normlang.energy.facts import COMPARISONS
-from normlang.energy.logic import counted, margin, operands
+from normlang.energy.logic import counted, margin, number, operands
 from normlang.energy.readings import FLAGS
 from normlang.energy.scope import Scope
 
@@ -37,7 +37,7 @@ class Verdict:
     against: str | None = None
     """The id of the agent, light, sign or crosswalk against which it was worst."""
     vacuous: bool = False
-    """It held because there was nothing to judge."""
+    """There was nothing to judge."""
     blocked_by: str | None = None
     """What kept guidance from meeting it."""
 
@@ -62,6 +62,16 @@ class _Spots:
 
     def margins(self) -> Tensor:
         return self.scope.spread(margin(self.scope, self.node, self.absent))[self.case, 0, self.sample]
+
+
+def appraise(rule: Rule, scope: Scope, energy: Tensor) -> list[Verdict]:
+    """An objective's verdicts on B rows of one plan each, whose weighted values are `energy` (B,)."""
+    unbounded = scope.spread(number(scope, rule.body))[:, 0, scope.clock.now].isinf()
+    vacuous = unbounded & (not scope.facts[rule.body].undefined)
+    return [
+        Verdict(rule.name, rule.level, None, None, rule.body.unit, value, vacuous=idle)
+        for value, idle in zip(energy.tolist(), vacuous.tolist(), strict=True)
+    ]
 
 
 def judge(rule: Rule, clauses: Sequence[Clause], energy: Tensor) -> list[Verdict]:

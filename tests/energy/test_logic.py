@@ -198,8 +198,15 @@ def test_the_timeline_has_the_least_term_of_each_row():
 
 def test_an_objective_is_always_finite():
     unlimited = road(lanes=(lane(),))
-    assert verdict("minimize mean((ego.speed - lane.speed_limit)^2)", unlimited, drive()).energy == 0
+    found = verdict("keep_speed(lane.speed_limit)", unlimited, drive())
+    assert (found.energy, found.vacuous) == (0, True)
     assert 1e9 < verdict("minimize mean(1 m / ego.speed)", unlimited, speeds(1, 0)).energy < math.inf
+
+
+def test_a_mean_leaves_out_rows_with_no_speed_limit():
+    lanes = lane(points=[(-50, 0), (30, 0)], speed_limit=12, next=("free",)), lane("free", [(30, 0), (300, 0)])
+    energy, gradient = push("keep_speed(lane.speed_limit)", road(lanes=lanes), drive())
+    assert (energy, gradient[:, 3].sum()) == pytest.approx((9, 6))
 
 
 def test_a_quantifier_within_a_quantifier_finds_the_leader():
