@@ -49,6 +49,8 @@ class ModelConfig:
     """α of the time schedule. By default, Open-Sora's values for the latent's size."""
     steps: int = 50
     cfg: float = 1.0
+    video_temperature: float = 1.0
+    """Scales the video's starting noise in sampling. Below 1, videos are steadier and less varied."""
     opensora: str | None = None
     """The folder or Hugging Face name of the Open-Sora 2.0 checkpoints that hold the backbone and the codec."""
     precision: Literal["float32", "bfloat16"] = "float32"
@@ -59,7 +61,7 @@ class ModelConfig:
         return torch.bfloat16 if self.precision == "bfloat16" else torch.float32
 
     def __post_init__(self) -> None:
-        require_positive(self, "shift", "steps")
+        require_positive(self, "shift", "steps", "video_temperature")
         require(self.codec.get("kind") == "dcae" or not self.opensora, "opensora needs codec: {kind: dcae}")
         require(self.layout.horizon % self.plan.patch == 0, "plan.patch must divide layout.horizon")
         require(self.plan.basis is None or self.predict == "clean", "plan.basis needs predict: clean")

@@ -98,7 +98,8 @@ class WorldModel:
         grid = self._denoiser.grid
         shapes = (self.horizon, 4), (self.network.codec.channels, len(grid.future_times), grid.rows, grid.columns)
         draws = [[torch.randn(s, generator=generator, device=generator.device) for s in shapes] for _ in range(batch)]
-        return Noise(*(torch.stack(stream).to(self.device) for stream in zip(*draws, strict=True)))
+        plan, video = (torch.stack(stream).to(self.device) for stream in zip(*draws, strict=True))
+        return Noise(plan, self.config.video_temperature * video)
 
     @torch.no_grad()
     def roll_plan(

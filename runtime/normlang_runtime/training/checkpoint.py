@@ -14,7 +14,7 @@ from normlang_runtime.model.tensors import check_shapes, read_metadata, read_ten
 from normlang_runtime.training.config import TrainConfig
 
 _FREE = {"out", "steps", "validate_every", "save_every", "micro_batch", "checkpoint_activations"}
-_FREE |= {"data.cache", "model.steps", "model.cfg"}
+_FREE |= {"data.cache", "model.steps", "model.cfg", "model.video_temperature"}
 """Settings that may change when a run resumes."""
 _OPEN = "data.train.", "data.validation.", "model.codec."
 """Mappings with no fixed keys. Elsewhere, a setting that the checkpoint lacks is one that a later release added."""

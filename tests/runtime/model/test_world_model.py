@@ -60,6 +60,11 @@ def test_samples_share_nothing(model):
     torch.testing.assert_close(alone, model.roll_plan(past, noise)[rows], atol=1e-3, rtol=0)
 
 
+def test_the_videos_temperature_scales_its_noise_alone():
+    (_, usual), (_, cool) = start(random_model()), start(random_model(video_temperature=0.5))
+    assert torch.equal(cool.plan, usual.plan) and torch.equal(cool.video, usual.video / 2)
+
+
 def test_steering_that_changes_nothing_changes_nothing(model):
     past, noise = start(model)
     times = []
