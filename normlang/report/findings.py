@@ -26,11 +26,10 @@ class Findings:
 
     @classmethod
     def of(cls, outcome: Outcome) -> "Findings":
-        constraints = [rule.name for rule in outcome.rules.rules if not rule.objective]
-        before = {name: [plan.unguided.verdicts[name] for plan in outcome.plans] for name in constraints}
+        before = {r.name: [plan.unguided.verdicts[r.name] for plan in outcome.plans] for r in outcome.rules.rules}
         return cls(
             never_fired=[name for name, verdicts in before.items() if all(v.holds for v in verdicts)],
-            always_fired=[name for name, verdicts in before.items() if not any(v.holds for v in verdicts)],
+            always_fired=[name for name, verdicts in before.items() if all(v.holds is False for v in verdicts)],
             vacuous=[name for name, verdicts in before.items() if all(v.vacuous for v in verdicts)],
             conflicts=_conflicts(outcome),
         )

@@ -124,7 +124,7 @@ def _change(plan: Comparison) -> list[Cell]:
 
 
 def _tone(holds: bool | None, vacuous: bool = False) -> Tone:
-    return "plain" if holds is None else "bad" if not holds else "quiet" if vacuous else "good"
+    return "quiet" if vacuous else "plain" if holds is None else "good" if holds else "bad"
 
 
 def _status(verdict: Verdict) -> Cell:

@@ -70,7 +70,7 @@ def situations(rules: RuleSet) -> dict[str, tuple[Scene, Manoeuvre]]:
         """The named cars keep the ego's speed, the first with its centre `lead` metres ahead."""
         speed = max(speed, slowest)
         agents = tuple(_agent(id, "car", lead + 30 * i, 0, 0, speed) for i, id in enumerate(cars))
-        return Scene(Ego(speed=speed), name, agents, _lanes(limit), paths=dict.fromkeys(paths, Brake(3.0)))
+        return Scene(_steady_ego(speed), name, agents, _lanes(limit), paths=dict.fromkeys(paths, Brake(3.0)))
 
     town = min(_TOWN_SPEED, 0.9 * limit)
     usual = road("open road", town, lead=75 + 2 * slowest)
@@ -112,13 +112,19 @@ def _stop_line(road: Scene) -> Points:
 
 def _lanes(limit: float) -> tuple[Lane, ...]:
     def lane(id: str, y: float, left: str | None, right: str | None) -> Lane:
-        return Lane(id, np.array([[-100, y], [1000, y]]), np.full(2, _LANE_WIDTH), limit, left=left, right=right)
+        return Lane(id, np.array([[-1000, y], [1000, y]]), np.full(2, _LANE_WIDTH), limit, left=left, right=right)
 
     return (
         lane("main", 0.0, "left", "right"),
         lane("left", _LANE_WIDTH, None, "main"),
         lane("right", -_LANE_WIDTH, "main", None),
     )
+
+
+def _steady_ego(speed: float) -> Ego:
+    """It has kept this speed for 10 s, so that rules may look back."""
+    times = np.arange(-100, 0) / 10
+    return Ego(speed=speed, history=np.column_stack(np.broadcast_arrays(times, speed * times, 0, 0, speed)))
 
 
 def _agent(id: str, kind: Kind, x: float, y: float, heading: float, speed: float) -> Agent:

@@ -63,6 +63,7 @@ def test_the_status_is_1_if_the_highest_level_in_use_stays_broken():
         "eventually always abs(offset(left_lane)) <= 0.3 m",
         "stop_at_red()",
         "keep_lane()",
+        "given(once[1 s, 2 s] ego.speed > 1 m/s) implies always ego.speed > 1 m/s",
     ],
 )
 def test_the_scenes_supply_what_a_rule_needs_and_can_be_solved(rule):
