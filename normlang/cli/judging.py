@@ -1,5 +1,6 @@
 """The work of `check`: scenes are read a batch at a time, and those whose plans have one shape are judged together."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -17,7 +18,7 @@ from normlang.guide.guide import Guide
 from normlang.guide.layout import Layout
 from normlang.report import documents, tables
 from normlang.report.traces import traced
-from normlang.scene.plans import Plans, recorded_plan
+from normlang.scene.plans import Plans, doubt, recorded_plan
 from normlang.scene.scene import Scene
 
 _BATCH = 64
@@ -84,6 +85,8 @@ class Judge:
 
     def _read(self, source: str | Path) -> _Case:
         scene = Scene.load(source, at=self.at, ego=self.ego)
+        if self.plans and (reason := doubt(*self.plans[1:], scene)):
+            warnings.warn(f"{scene.name}: {reason}", stacklevel=1)
         return _Case(Path(source), scene, *(self.plans or (["0"], *recorded_plan(scene))))
 
     def _isolating(self, cases: Sequence[_Case]) -> dict[Path, Line]:

@@ -99,6 +99,13 @@ def test_unusable_input(extra, message):
     assert message in refusal(*CHECK, *extra)
 
 
+def test_a_plan_in_another_frame_is_judged_with_a_warning():
+    assert run(*CHECK).stderr == ""
+    Path("scene.yaml").write_text("ego: {x: 1001.5, speed: 15}")
+    result = run(*CHECK)
+    assert (result.exit_code, "warning: scene: the plan starts 1,000 m from the ego" in result.stderr) == (1, True)
+
+
 def test_a_written_scene_needs_a_plan():
     assert "give --plan" in refusal(*CHECK[:4])
 
