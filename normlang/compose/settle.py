@@ -24,7 +24,10 @@ def wanting(problem: Problem, controls: Tensor) -> Tensor:
 
 def close(problem: Problem, controls: Tensor) -> tuple[Tensor, Tensor]:
     """Finish (B, 1, T, 2) controls. Also returns (B,) the restart that each came from, or -1."""
-    controls, origin = settle(problem, controls)[0], torch.full_like(problem.scenes, -1)
+    controls, origin = improve(problem.top(1), controls), torch.full_like(problem.scenes, -1)
+    rows = holds(problem.top(1), controls).nonzero()[:, 0]
+    if len(rows):  # the others go straight to their restarts
+        controls[rows] = settle(problem[rows], controls[rows])[0]
     rows = (~holds(problem, controls)).nonzero()[:, 0]
     if len(rows):
         restarts, indices = promising(problem[rows])

@@ -20,6 +20,9 @@ from normlang.scene.batch import SceneBatch
 from normlang.scene.plans import MAX_STEPS
 from normlang.scene.scene import Kind, Scene
 
+_LOCK = threading.RLock()
+"""Held only while rules are put in force. It is not the guide's own, so that a guide can be deep-copied."""
+
 
 @dataclass(frozen=True)
 class Agents:
@@ -33,6 +36,10 @@ class Agents:
     """One for each agent, or a list for each scene. By default all are cars."""
     present: Tensor | None = None
     """(scenes, A) or (scenes, A, rows). Absent slots may hold anything."""
+
+    def __post_init__(self) -> None:
+        if not all(isinstance(given, Tensor) for given in (self.states, self.sizes, self.present) if given is not None):
+            raise InputError("agents' states, sizes and presence must be tensors; use torch.as_tensor")
 
 
 class Guide:
@@ -50,13 +57,12 @@ class Guide:
         agents: Agents | None = None,
     ) -> None:
         self.scenes = (scene,) if isinstance(scene, Scene) else tuple(scene)
-        if not self.scenes:
-            raise InputError("a guide needs at least one scene")
+        if not isinstance(rules, RuleSet) or not self.scenes or not all(isinstance(s, Scene) for s in self.scenes):
+            raise InputError("a guide takes rules from `load` or `parse`, and one or more scenes from `Scene.load`")
         self.layout = layout or Layout()
         self._agents = agents
         self._rules = rules
         self._bindings: dict[tuple[int, torch.device, torch.dtype], Binding] = {}
-        self._lock = threading.RLock()
 
     @property
     def rules(self) -> RuleSet:
@@ -64,7 +70,7 @@ class Guide:
 
     def energy(self, plans: Tensor) -> Tensor:
         """(B, rules) weighted energies, in the file's order. Differentiable, so they can be a training loss."""
-        binding = self.bind(plans, torch.promote_types(plans.dtype, torch.float32))
+        binding = self.bind(plans, exact=False)
         with torch.autocast(plans.device.type, enabled=False):
             return binding.program.energy(*binding.stage.decode(plans))[:, 0]
 
@@ -99,27 +105,33 @@ class Guide:
     def swap(self, rules: RuleSet | str | os.PathLike[str]) -> None:
         """Put other rules in force from the next step on. If they cannot be used, raise and keep the old ones."""
         rules = rules if isinstance(rules, RuleSet) else load(rules)
-        with self._lock:
+        with _LOCK:
             self._bindings = {key: Binding(rules, old.stage) for key, old in self._bindings.items()}
             self._rules = rules
 
     def set(self, **values: str | float) -> None:
         """Give `let`s new values, such as `margin="1 m"`, from the next step on."""
-        with self._lock:
+        with _LOCK:
             self.swap(override(self._rules, values))
 
-    def bind(self, plans: Tensor, dtype: torch.dtype = torch.float64) -> Binding:
-        """The rules now in force, made ready for plans like these. A later swap does not change what is returned."""
+    def bind(self, plans: Tensor, *, exact: bool = True) -> Binding:
+        """The rules now in force, made ready for plans like these. A later swap does not change what is returned.
+
+        An `exact` binding works in float64, and any other in the plans' dtype or float32, whichever is wider.
+        """
+        if not isinstance(plans, Tensor):
+            raise InputError(f"plans must be a tensor, not {type(plans).__name__}; use torch.as_tensor")
         scenes, channels = len(self.scenes), len(self.layout.channels)
         if plans.ndim != 3 or plans.shape[2] != channels or len(plans) % scenes or not plans.numel():
             wanted = f"({'B' if scenes == 1 else f'a multiple of {scenes}'}, T, {channels})"
             raise InputError(f"plans must have the shape {wanted}, not {tuple(plans.shape)}")
         if plans.shape[1] > MAX_STEPS:
             raise InputError(f"plans may have at most {MAX_STEPS} rows, not {plans.shape[1]}")
+        dtype = torch.promote_types(plans.dtype, torch.float64 if exact else torch.float32)
         key = plans.shape[1], plans.device, dtype
         if known := self._bindings.get(key):
             return known
-        with self._lock, torch.inference_mode(False):
+        with _LOCK, torch.inference_mode(False):
             if key not in self._bindings:
                 batch = SceneBatch.of(self.scenes, dt=self.layout.dt, horizon=key[0], device=key[1], dtype=dtype)
                 batch = batch.with_agents(**vars(self._agents)) if self._agents else batch

@@ -1,4 +1,5 @@
 import contextlib
+import copy
 import math
 
 import pytest
@@ -17,6 +18,19 @@ def test_energy_and_verdict_of_the_manual():
     assert guide.energy(plans).tolist() == [[pytest.approx((15 - 50 / 3.6) ** 2, rel=1e-5)]]
     assert guide.energy(plans).dtype == torch.float32
     assert guide.check(plans)[0]["limit"].margin == pytest.approx(50 / 3.6 - 15)
+
+
+def test_a_copy_of_a_used_guide_is_its_own():
+    guide, plans = Guide(LIMIT, road(15)), cruise(road(15))
+    guide.settle(plans)
+    twin = copy.deepcopy(guide)
+    twin.set(top="16 m/s")
+    assert (guide.energy(plans) > 0, twin.energy(plans) > 0) == (True, False)
+
+
+def test_a_guide_says_what_it_takes():
+    with pytest.raises(InputError, match=r"Scene\.load"):
+        Guide(LIMIT, "stopped-car")
 
 
 def test_energy_keeps_its_precision_under_autocast():
@@ -153,11 +167,12 @@ def test_with_no_rules_settling_only_makes_a_plan_drivable():
         (torch.zeros(40, 4), r"shape \(B, T, 4\), not \(40, 4\)"),
         (torch.zeros(1, 40, 3), "shape"),
         (torch.zeros(0, 40, 4), "shape"),
+        (torch.zeros(1, 40, 4).numpy(), "as_tensor"),
         (torch.zeros(1, 5000, 4), "at most"),
         (torch.zeros(1, 40, 4).index_fill(1, torch.tensor([6]), torch.nan), "step 7"),
     ],
 )
-@pytest.mark.parametrize("method", ["check", "step"])
+@pytest.mark.parametrize("method", ["check", "step", "energy"])
 def test_unusable_plans_get_a_message(plans, message, method):
     with pytest.raises(InputError, match=message):
         getattr(Guide(LIMIT, road()), method)(plans)

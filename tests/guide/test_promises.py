@@ -153,6 +153,14 @@ comfort: minimize mean(ego.jerk^2)"""
     assert solution.plans[0, :, 1].abs().max() < 0.1  # a restart's swerve is given back
 
 
+def test_the_presets_ease_a_speeding_car_down_to_the_limit():
+    lane = {"id": "main", "centerline": [[-50, 0], [400, 0]], "width": 3.5, "speed_limit": "50 km/h"}
+    solution = normlang.solve(planner([road()]), normlang.Guide(normlang.load("urban"), road(lanes=[lane])))
+    speeds = solution.plans[0, :, 3]
+    assert all(verdict.holds for verdict in solution.verdicts[0].values())
+    assert 13 < speeds[5:].min() <= speeds[5:].max() < 13.9
+
+
 def test_the_limits_are_above_every_rule():
     scene = road(ego={"x": 0, "y": 0, "heading": 0, "speed": 10, "limits": {"acceleration": 2}})
     solution = solved("safety fly: eventually ego.speed >= 40 m/s", scene)
