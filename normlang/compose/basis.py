@@ -1,5 +1,6 @@
 """The few smooth directions in which a plan's controls may move, scaled so that a unit step changes it by a metre."""
 
+import math
 from functools import lru_cache
 
 import numpy as np
@@ -30,7 +31,7 @@ def change(shift: Tensor, dt: float) -> Tensor:
     rest = torch.zeros_like(shift[..., :1])
     velocity = shift.diff(prepend=rest) * (PATIENCE / dt)
     accel = velocity.diff(prepend=rest) * (PATIENCE / dt)
-    return torch.cat([shift, velocity, accel, accel.diff() * (JOLT / dt)], -1) / shift.shape[-1] ** 0.5
+    return torch.cat([shift, velocity, accel, accel.diff() * (JOLT / dt)], -1) / math.sqrt(shift.shape[-1])
 
 
 def distance(plans: Tensor, anchor: Tensor, dt: float) -> Tensor:
@@ -67,7 +68,7 @@ def smooth(vehicle: Vehicle, controls: Tensor) -> Tensor:
 
 def along(basis: Tensor, steps: Tensor) -> Tensor:
     """The (B, N, T, 2) changes of the controls for (B, N, P) steps."""
-    return (steps @ basis.flatten(2)).unflatten(2, (-1, 2))
+    return (steps @ basis.flatten(2)).view(*steps.shape[:2], -1, 2)
 
 
 def probes(basis: Tensor) -> Tensor:

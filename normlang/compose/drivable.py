@@ -8,8 +8,8 @@ from normlang.motion.vehicle import Vehicle
 
 FAITHFUL = 0.03
 """Metres. A plan whose speeds and headings reproduce its positions this well keeps its own controls."""
-ROUNDS = 3
-DAMPING = 0.008
+ROUNDS = 2
+DAMPING = 0.004
 """Leaves quick changes to the speed and heading channels, because positions are too noisy to show them."""
 
 
@@ -25,7 +25,7 @@ def fit(vehicle: Vehicle, plans: Tensor) -> Tensor:
 
 def _track(vehicle: Vehicle, controls: Tensor, plans: Tensor) -> Tensor:
     """Gauss-Newton on the positions, from a smoothed start."""
-    controls = vehicle.clamp(smooth(vehicle, controls))
+    controls, plans = vehicle.clamp(smooth(vehicle, controls)), _without_reversing(plans)
     lengths = controls.new_tensor([0, 0.3, 1])[:, None]
     for _ in range(ROUNDS):
         basis = directions(vehicle, controls)[:, :-2]
@@ -36,6 +36,12 @@ def _track(vehicle: Vehicle, controls: Tensor, plans: Tensor) -> Tensor:
         trials = vehicle.clamp(controls + along(basis, lengths * step))
         controls = pick(trials, _miss(vehicle, trials, plans).square().sum((2, 3)).argmin(1))
     return controls
+
+
+def _without_reversing(plans: Tensor) -> Tensor:
+    """A plan that brakes through zero means to stop; tracking its way back would make it stop early."""
+    steps = plans.diff(dim=-2, prepend=torch.zeros_like(plans[..., :1, :]))
+    return torch.where(plans[..., 3:] < -0.1, 0, steps).cumsum(-2)
 
 
 def _miss(vehicle: Vehicle, controls: Tensor, plans: Tensor) -> Tensor:

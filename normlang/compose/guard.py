@@ -18,8 +18,9 @@ class Advance:
     """(B, 1, T, 2)"""
     length: Tensor
     """(B,) the share of the move that was taken."""
-    gain: Tensor
-    """(B,) the share of the level's cost that it removed."""
+    before: Tensor
+    """(B,) the level's cost."""
+    after: Tensor
     unmet: Tensor
     """(B,) whether the level needs more work."""
     veto: Tensor
@@ -60,7 +61,8 @@ def advance(problem: Problem, controls: Tensor, move: Tensor) -> Advance:
     return Advance(
         controls=trials[rows, best, None],
         length=lengths[best],
-        gain=(cost[:, 0] - cost[rows, best]) / cost[:, 0].abs().clamp(min=1e-300),
+        before=cost[:, 0],
+        after=cost[rows, best],
         unmet=problem.unmet(score, -1)[rows, best],
         veto=first_goal(refused, score),
     )

@@ -29,7 +29,7 @@ class Manoeuvre:
 
     def __str__(self) -> str:
         def word(pedal: float) -> str:
-            return {-1: "brake fully", 0: "hold speed"}.get(pedal, "brake" if pedal < 0 else "speed up")
+            return {-1.0: "brake fully", 0.0: "hold speed"}.get(pedal, "brake" if pedal < 0 else "speed up")
 
         pedals = " then ".join(dict.fromkeys(map(word, (self.pedal, self.then))))
         return f"{pedals}, {'left' if self.side > 0 else 'right' if self.side < 0 else 'straight'}"

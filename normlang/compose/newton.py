@@ -9,9 +9,9 @@ from normlang.compose.problem import AIM, Problem
 from normlang.compose.quadratic import minimise
 from normlang.compose.step import gradient
 
-ROUNDS = 10
-STALLED = 0.02
-"""A round that removes less than this share of the cost is the last."""
+ROUNDS = 12
+SLOW = 0.08
+"""Work stops after two rounds that remove less than this share of the cost, or one full step that removes a quarter."""
 DAMPING = 0.01
 """Per metre, against the level's gradient scaled to length 1."""
 STIFF = 1e5
@@ -31,6 +31,7 @@ def improve(problem: Problem, controls: Tensor, rounds: int = ROUNDS, *, pedals:
     controls = controls.clone()
     own = problem.only(problem.levels[-1])
     rows = own.unmet(own.score(controls), 0)[:, 0].nonzero()[:, 0]
+    gained, slow = controls.new_zeros(len(controls)), torch.zeros_like(problem.scenes)
     for _ in range(rounds):
         if not len(rows):
             break
@@ -39,7 +40,12 @@ def improve(problem: Problem, controls: Tensor, rounds: int = ROUNDS, *, pedals:
             taken = advance(problem[chunk], controls[chunk], _move(problem[chunk], controls[chunk], pedals))
             shifted = (taken.controls - controls[chunk]).abs().amax((1, 2, 3)) > 1e-4
             controls[chunk] = taken.controls
-            going.append(chunk[taken.unmet & shifted & ((taken.gain > STALLED) | (taken.length < 0.5))])
+            gain, scale = taken.before - taken.after, taken.before.abs()
+            gained[chunk] += gain
+            if problem.goals[-1].objective:  # its value may be mostly a constant
+                scale = scale.minimum(gained[chunk])
+            slow[chunk] += (gain < SLOW * scale).long() + ((gain < SLOW / 4 * scale) & (taken.length > 0.5))
+            going.append(chunk[taken.unmet & shifted & (slow[chunk] < 2)])
         rows = torch.cat(going)
     return controls
 

@@ -130,7 +130,8 @@ class Problem:
     def unmet(self, score: Score, level: int) -> Tensor:
         """(B, N) whether a level still needs work. Objectives always do."""
         goals = self.levels[level]
-        return (score.slack[..., goals] < SAFE).any(-1) | self.goals[goals.start].objective
+        objective: bool = self.goals[goals.start].objective
+        return (score.slack[..., goals] < SAFE).any(-1) | objective
 
     def score(self, controls: Tensor) -> Score:
         plans = self.vehicle.drive(controls)

@@ -17,7 +17,7 @@ def minimise(hessian: Tensor, gradient: Tensor, normals: Tensor, bounds: Tensor,
     x = torch.zeros_like(gradient)
     room = (-bounds).clamp(min=0) + 1
     force = 1 / (room + give)
-    centring = 0.3
+    centring = x.new_tensor(0.3)
     for _ in range(ROUNDS):
         target = centring * (room * force).mean(1, keepdim=True) / force
         weight = 1 / (give + room / force)

@@ -5,9 +5,11 @@ from torch import Tensor
 
 from normlang.errors import InputError
 from normlang.guide.layout import CHANNELS, Layout
-from normlang.motion.frames import unwrap
+from normlang.motion.filters import savgol_matrix
 
-MOVING = 0.05
+SMOOTHING = 0.9
+"""Seconds of positions from which a missing heading or speed is read, so that a centimetre of noise is harmless."""
+MOVING = 0.5
 """m/s. Slower movement says nothing of the heading."""
 COARSEST = 0.05
 """Metres between neighbouring floats, beyond which a plan's dtype cannot hold its scene's coordinates."""
@@ -72,13 +74,10 @@ class Converter:
             given["heading"] = _angle(given["cos"], given["sin"], 0.0)
         if "vx" in given and "speed" not in given:
             given["speed"] = torch.stack([given["vx"], given["vy"]], -1).norm(dim=-1)
-        steps = values[..., :2].diff(dim=-2, prepend=torch.zeros_like(values[..., :1, :2])) / self._layout.dt
-        pace = steps.norm(dim=-1)
-        if not self._has_heading:
-            last_moved = torch.where(pace > MOVING, torch.arange(pace.shape[-1], device=pace.device), 0).cummax(-1)[0]
-            given["heading"] = _at_rows(unwrap(_angle(steps[..., 0], steps[..., 1], MOVING).gather(-1, last_moved)))
-        if not self._has_speed:
-            given["speed"] = _at_rows(pace).clamp(min=0)
+        if not (self._has_heading and self._has_speed):
+            vx, vy = _velocity(values[..., :2], self._layout.dt)
+            heading = given.setdefault("heading", _course(vx, vy))
+            given.setdefault("speed", (vx * heading.cos() + vy * heading.sin()).clamp(min=0))
         return torch.stack([given[name] for name in CHANNELS[:4]], -1)
 
 
@@ -107,7 +106,15 @@ def _angle(x: Tensor, y: Tensor, shortest: float) -> Tensor:
     return torch.atan2(torch.where(long, y, 0), torch.where(long, x, 1))
 
 
-def _at_rows(between: Tensor) -> Tensor:
-    """From the values over each step to the values at the steps' ends."""
-    beyond = 2 * between[..., -1:] - between[..., -2:][..., :1]
-    return (between + torch.cat([between[..., 1:], beyond], -1)) / 2
+def _velocity(positions: Tensor, dt: float) -> tuple[Tensor, ...]:
+    """vx and vy at the rows of (..., T, 2) positions that start from the origin, from local parabolas."""
+    rows = positions.shape[-2] + 1
+    slope = savgol_matrix(rows, round(SMOOTHING / dt) | 1, 2, 1, dt)
+    return (positions.new_tensor(slope[1:, 1:]) @ positions).unbind(-1)
+
+
+def _course(vx: Tensor, vy: Tensor) -> Tensor:
+    """The direction of travel, which stays as it last was while the vehicle hardly moves."""
+    rows = torch.arange(vx.shape[-1], device=vx.device)
+    last_moved = torch.where(torch.hypot(vx, vy) > MOVING, rows, 0).cummax(-1).values
+    return _angle(vx, vy, MOVING).gather(-1, last_moved)

@@ -134,6 +134,21 @@ def test_any_layout_reads_a_circle(channels, frame):
         assert torch.equal(settled[0, :, channels.index(None)], times)
 
 
+@pytest.mark.parametrize("speed", [0, 5, 20])
+def test_a_centimetre_of_noise_on_bare_positions_is_comfortable(speed):
+    scene = road(speed)
+    noise = 0.01 * torch.randn(50, 40, 2, generator=torch.Generator().manual_seed(0))
+    guide = Guide(parse("comfort: comfortable()"), scene, Layout(channels=("x", "y")))
+    assert all(verdicts["comfortable"].holds for verdicts in guide.check(cruise(scene)[..., :2] + noise))
+
+
+def test_bare_positions_of_a_hard_stop_never_turn_round():
+    moving = TIMES.clamp(max=1.25)
+    plans = torch.stack([10 * moving - 4 * moving**2, 0 * moving], -1)[None]
+    rules = parse("safety ahead: always abs(ego.heading) <= 0\nsafety still: always[2 s, 4 s] ego.speed <= 0")
+    assert holding(Guide(rules, road(10), Layout(channels=("x", "y"))).check(plans)[0]) == {"ahead", "still"}
+
+
 def test_predicted_agents_and_a_batch_of_scenes():
     scenes = [road(15), road(8)]
     states = torch.zeros(2, 2, 40, 4)

@@ -65,3 +65,9 @@ def test_positions_count_for_more_than_a_speed_channel_that_contradicts_them():
     cheat = cruise.clone()
     cheat[..., 3] = torch.linspace(14.8, 7, 40)
     assert (vehicle.drive(fit(vehicle, cheat)) - cruise)[..., :2].norm(dim=-1).max() < 0.2
+
+
+def test_a_plan_that_brakes_through_zero_stops_where_it_turned_round():
+    vehicle = vehicles([6.0])
+    reversing = vehicle.drive(torch.tensor([-3.0, 0], dtype=torch.float64).expand(1, 1, 40, 2))
+    assert (vehicle.drive(fit(vehicle, reversing))[0, 0, 19:, 0] - 6).abs().max() < 0.1
