@@ -35,20 +35,16 @@ class Manoeuvre:
         return f"{pedals}, {'left' if self.side > 0 else 'right' if self.side < 0 else 'straight'}"
 
 
-MANOEUVRES = tuple(
-    Manoeuvre(pedal, then, side * way, swerve)
-    for pedals in ((-1, -0.7, -0.45, -0.25), (-0.1, 0, 0.45, 0.9))
-    for way, sides in [
-        (1, [(0, 1), (0.6, 1.6), (-0.6, 1.6)]),
-        *((way, [(2.6, 1.9), (3.5, 2.3), (3.5, 3.4)]) for way in (1, -1)),
-    ]
-    for side, swerve in sides
-    for pedal in pedals
-    for then in (pedal, -0.5, 0.45)
-)
-"""The first is full braking, straight ahead."""
-FAMILIES = 6
-"""Equal runs of `MANOEUVRES`: slowing down or not, each within the lane, to the left and to the right."""
+_SLOWING, _GOING = (-1, -0.7, -0.45, -0.25), (-0.1, 0, 0.45, 0.9)
+_WITHIN, _LEFT = ((0, 1), (0.6, 1.6), (-0.6, 1.6)), ((2.6, 1.9), (3.5, 2.3), (3.5, 3.4))
+_RIGHT = tuple((-side, swerve) for side, swerve in _LEFT)
+FAMILIES = [
+    [Manoeuvre(pedal, then, *move) for move in moves for pedal in pedals for then in (pedal, -0.5, 0.45)]
+    for pedals in (_SLOWING, _GOING)
+    for moves in (_WITHIN, _LEFT, _RIGHT)
+]
+"""All of one size. The first manoeuvre of the first family is full braking, straight ahead."""
+MANOEUVRES = [manoeuvre for family in FAMILIES for manoeuvre in family]
 
 
 def manoeuvres(vehicle: Vehicle, course: Course, steps: int) -> Tensor:

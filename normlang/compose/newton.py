@@ -11,7 +11,7 @@ from normlang.compose.step import gradient
 
 ROUNDS = 12
 SLOW = 0.08
-"""Work stops after two rounds that remove less than this share of the cost, or one full step that removes a quarter."""
+"""Work stops after two rounds that each gain less than this share of the cost, or one long step that gains far less."""
 DAMPING = 0.01
 """Per metre, against the level's gradient scaled to length 1."""
 STIFF = 1e5

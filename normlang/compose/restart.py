@@ -27,7 +27,7 @@ def _screen(problem: Problem) -> tuple[Tensor, Tensor]:
     constraints = [level for level, goals in enumerate(problem.levels) if not problem.goals[goals.start].objective]
     for rank, level in enumerate(constraints):
         trouble += DECAY**rank * problem.cost(score, level).sqrt()
-    best = trouble.unflatten(1, (FAMILIES, -1)).argmin(-1)
-    best += torch.arange(FAMILIES, device=best.device) * (controls.shape[1] // FAMILIES)
+    best = trouble.unflatten(1, (len(FAMILIES), -1)).argmin(-1)
+    best += torch.arange(len(FAMILIES), device=best.device) * len(FAMILIES[0])
     best = torch.nn.functional.pad(best, (0, 1))
     return controls.take_along_dim(best[..., None, None], 1), best

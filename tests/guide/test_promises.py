@@ -64,6 +64,24 @@ def test_lower_levels_never_cost_a_higher_one(seed, depths):
     assert compared
 
 
+def test_what_only_the_shorter_files_run_finds_is_kept():
+    """No gradient and no manoeuvre meets this flag. The sampler hits it by luck, unless a lower level disturbs it."""
+    scene, top = road(15), "safety odd: given(always[3 s, 3 s] 1.2 m < ego.y < 1.21 m)"
+    start = cruise(scene)
+    lucky = normlang.Guide(normlang.parse("safety: minimize mean((ego.y - 1.205 m * (time / 3 s)^2)^2)"), scene).settle(
+        start
+    )
+
+    def run(step):
+        stepped = step(start)
+        return lucky if stepped is not start and (stepped - start).abs().max() < 1e-3 else stepped
+
+    for text in (top, f"{top}\ncomfort slow: always[3.5 s, 4 s] ego.speed <= 14 m/s"):
+        guide = normlang.Guide(normlang.parse(text), scene)
+        assert not guide.check(guide.settle(start))[0]["odd"].holds
+        assert normlang.solve(run, guide).verdicts[0]["odd"].holds
+
+
 @pytest.mark.parametrize("seed", range(3))
 @pytest.mark.parametrize("method", ["step", "settle"])
 def test_step_and_settle_break_no_level_for_a_lower_one(method, seed):
