@@ -35,7 +35,7 @@ class Comparison:
 
 
 def duration(seconds: float) -> str:
-    return f"{_rounded(seconds)} s" if seconds >= 1 else f"{_rounded(seconds * 1e3)} ms"
+    return f"{_rounded(seconds)} s" if seconds >= 0.9995 else f"{_rounded(seconds * 1e3)} ms"
 
 
 def race(*works: Work, budget: float = 0.6) -> list[float]:
