@@ -5,6 +5,7 @@ leaves clauses of the form "at these samples, for these cases: leaf, or one of t
 terms is exactly the rule's margin.
 """
 
+import math
 from collections.abc import Iterator
 
 import torch
@@ -13,7 +14,7 @@ from normlang.analysis.rules import Node
 from normlang.energy.culling import clearance_clauses, is_clearance
 from normlang.energy.demand import Clause, Demand
 from normlang.energy.facts import COMPARISONS, Analysis
-from normlang.energy.logic import counted, margin, margin_at, truth
+from normlang.energy.logic import chances, counted, margin, truth
 
 _DUALS = {"and": "or", "or": "and", "eventually": "always", "always": "eventually", "exists": "forall"}
 _CONJUNCTIONS = ("and", "always", "forall")
@@ -47,7 +48,7 @@ class Splitter:
         elif is_clearance(node, demand.scope):
             yield from clearance_clauses(node, demand, self._ceiling)
         elif node.op in ("eventually", "until") and len(demand.samples) == 1:
-            yield demand.clause(node, margin_at(demand.scope, node, demand.samples))
+            yield from self._split_goal(node, demand)
         else:
             yield demand.clause(node, demand.cut(margin(demand.scope, node)))
 
@@ -70,6 +71,25 @@ class Splitter:
                 demand = demand._replace(floor=floor, alternatives=(*demand.alternatives, other))
         yield from self.split(last, demand)
 
+    def _split_goal(self, node: Node, demand: Demand) -> Iterator[Clause]:
+        """One term for `eventually` or `until`, or with fine forms, one for each thing that its best moment needs."""
+        scope, clock = demand.scope, demand.scope.clock
+        rows, first = clock.ahead_of(demand.samples, node), max(demand.samples.start, clock.now + 1)
+        if not rows:
+            yield demand.clause(node, scope.stage.times.new_tensor(-math.inf))
+            return
+        *held, goal = node.args
+        needs = self._forms.conjuncts(goal)
+        if not self._forms.fine or scope.facts[node].flag or (len(needs) == 1 and not held):
+            yield demand.clause(node, chances(scope, node, first, rows).amax(-1, keepdim=True))
+            return
+        best = rows[-1] - chances(scope.deciding, node, first, rows).flip(-1).argmax(-1, keepdim=True)
+        for need in needs:
+            yield demand.clause(node, scope.spread(margin(scope, need, False)).take_along_dim(best, -1))
+        for condition in held:
+            before = torch.arange(clock.length, device=best.device) < best
+            yield from self.split(condition, demand._replace(samples=range(first, rows[-1])).where(before))
+
     def _best_moment(self, node: Node, demand: Demand) -> range:
         """`eventually always p` is best at its last moment, and from there every broken step can push."""
         if node.op != "eventually" or len(demand.samples) > 1:
@@ -81,10 +101,18 @@ class Splitter:
 
 
 class Forms(dict[Node, Node]):
-    """Each formula with a negation moved one step inwards, and with the disjunct to go down into placed last."""
+    """Each formula with a negation moved one step inwards, and with the disjunct to go down into placed last.
 
-    def __init__(self, facts: Analysis) -> None:
-        self._facts = facts
+    `fine` forms give the same margins from more terms, each of them smooth, for a solver that linearises them: both
+    sides of `abs(x) <= c`, and all that `eventually` or `until` needs at its best moment.
+    """
+
+    def __init__(self, facts: Analysis, *, fine: bool = False) -> None:
+        self._facts, self.fine = facts, fine
+
+    def conjuncts(self, node: Node) -> list[Node]:
+        form = self[node]
+        return [part for arg in form.args for part in self.conjuncts(arg)] if form.op == "and" else [form]
 
     def __missing__(self, node: Node) -> Node:
         form = node
@@ -96,6 +124,10 @@ class Forms(dict[Node, Node]):
                 form = Node(_DUALS[inner.op], tuple(Node("not", (arg,)) for arg in inner.args), inner.value)
             elif inner.op in COMPARISONS:
                 form = Node("gt" if inner.op == "ge" else "ge", inner.args[::-1], unit=inner.unit)
+        if self.fine and form.op in COMPARISONS and form.args[1].op == "abs":
+            bound, (value,) = form.args[0], form.args[1].args
+            sides = (bound, value), (value, Node("neg", (bound,), unit=bound.unit))
+            form = Node("and", tuple(Node(form.op, side, unit=form.unit) for side in sides))
         if form.op == "or":
             forms = [self[arg] for arg in form.args]
             disjuncts = dict.fromkeys(d for f in forms for d in (f.args if f.op == "or" else (f,)))

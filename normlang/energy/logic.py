@@ -43,17 +43,17 @@ def margin(scope: Scope, node: Node, absent: bool = True) -> Tensor:
     return scope.share(node, ("margin", absent), lambda home: _margin(home, node, absent))
 
 
-def margin_at(scope: Scope, node: Node, sample: range) -> Tensor:
-    """The margin of an `eventually` or an `until` at one sample, which takes far less than all of them."""
-    rows, start = scope.clock.ahead_of(sample, node), max(sample.start, scope.clock.now + 1)
-    if not rows:
-        return scope.stage.times.new_tensor(-math.inf)
+def chances(scope: Scope, node: Node, first: int, rows: range) -> Tensor:
+    """(P, N, rows) the margin of an `eventually` or an `until` if it is met at each row of its window.
+
+    It is judged at one sample, which takes far less than all of them; `first` is the first row that it looks at.
+    """
     *held, reached = (scope.spread(margin(scope, *operand)) for operand in operands(node, True))
     reached = reached[..., rows.start : rows.stop]
     for p in held:
-        before = pad(p[..., start : rows.stop - 1], (1, 0), value=math.inf).cummin(-1).values
-        reached = torch.minimum(reached, before[..., rows.start - start :])
-    return reached.amax(-1, keepdim=True)
+        before = pad(p[..., first : rows.stop - 1], (1, 0), value=math.inf).cummin(-1).values
+        reached = torch.minimum(reached, before[..., rows.start - first :])
+    return reached
 
 
 def truth(scope: Scope, node: Node, absent: bool = True) -> Tensor:

@@ -41,7 +41,9 @@ class Program:
         """Raises InputError if a scene lacks a path, lane or agent that a rule names, or a window is empty."""
         self.rules, self.batch = rules, batch
         self._facts = Analysis()
-        self._forms = Forms(self._facts)
+        forms = Forms(self._facts)
+        self._exact, self._broken = Splitter(forms, None), Splitter(forms, 0.0)
+        self._near = Splitter(Forms(self._facts, fine=True), FAR)
         self._sceneries: dict[Clock, Scope] = {}
         self._clocks: dict[str, Clock] = {}
         for rule in rules.rules:
@@ -54,14 +56,14 @@ class Program:
         with self._scopes(plans, scenes, alike) as scopes:
             zero = plans.new_zeros(plans.shape[:2])
             objectives = [self._objective(rule, scope) if rule.objective else zero for rule, scope in scopes]
-            clauses = [(i, clause) for i, pair in enumerate(scopes) for clause in self._clauses(*pair, FAR)]
+            clauses = [(i, clause) for i, pair in enumerate(scopes) for clause in self._clauses(*pair, self._near)]
             return terms_of(clauses, _stack(objectives, zero), self.batch.dt)
 
     def energy(self, plans: Tensor, scenes: Tensor) -> Tensor:
         """(B, N, rules) weighted energies; an objective's is its weighted value. Differentiable."""
         with self._scopes(plans, scenes) as scopes:
             zero = plans.new_zeros(plans.shape[:2])
-            energy = _stack([self._energy(*pair, self._clauses(*pair, 0.0), zero) for pair in scopes], zero)
+            energy = _stack([self._energy(*pair, self._clauses(*pair, self._broken), zero) for pair in scopes], zero)
             if plans.requires_grad and not energy.requires_grad:  # nothing is broken, but `backward` must still work
                 return energy + 0 * plans[:, :, :1, 0]
             return energy
@@ -73,7 +75,7 @@ class Program:
         verdicts: list[dict[str, Verdict]] = [{} for _ in range(len(plans))]
         with self._scopes(plans, scenes) as scopes:
             for rule, scope in scopes:
-                clauses = self._clauses(rule, scope, None)
+                clauses = self._clauses(rule, scope, self._exact)
                 energy = self._energy(rule, scope, clauses, plans.new_zeros(len(plans), 1))[:, 0]
                 column = appraise(rule, scope, energy) if rule.objective else judge(rule, clauses, energy)
                 for row, verdict in zip(verdicts, column, strict=True):
@@ -90,7 +92,9 @@ class Program:
         plans, scenes = _one_per_row(plans, scenes)
         with self._scopes(plans, scenes) as scopes:
             start = plans.new_full(plans.shape[:3], math.inf)
-            return _stack([timeline_of(self._clauses(*pair, None), start) for pair in scopes], start).mT.reshape(shape)
+            return _stack([timeline_of(self._clauses(*pair, self._exact), start) for pair in scopes], start).mT.reshape(
+                shape
+            )
 
     @torch.no_grad()
     def trace(self, name: str, plan: Tensor, scene: int | Tensor = 0) -> Trace:
@@ -127,12 +131,12 @@ class Program:
             step = NotANumberError((plans.detach() * 0).sum(-1), 1).sample
             raise self._undefined(rule, step, "the plan holds NaN or infinity")
 
-    def _clauses(self, rule: Rule, scope: Scope, ceiling: float | None) -> list[Clause]:
+    def _clauses(self, rule: Rule, scope: Scope, splitter: Splitter) -> list[Clause]:
         if rule.objective:
             return []
         now = scope.clock.now
         try:
-            clauses = list(Splitter(self._forms, ceiling).split(rule.body, Demand(scope, range(now, now + 1))))
+            clauses = list(splitter.split(rule.body, Demand(scope, range(now, now + 1))))
             for clause in clauses if self._facts[rule.body].undefined else ():
                 if clause.margins.isnan().any():
                     raise NotANumberError(clause.margins, clause.demand.samples.start)

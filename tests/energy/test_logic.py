@@ -215,3 +215,16 @@ def test_a_quantifier_within_a_quantifier_finds_the_leader():
     found = verdict(f"always exists a in agents: {leads} and gap(a) >= 30 m", scene, drive())
     assert (found.margin, found.against, found.time) == (pytest.approx(-4.5), "leader", 4.0)
     assert signal(f"(count a in agents: {leads})", scene, drive()) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(
+    ("body", "terms"),
+    [
+        ("always[0 s, 0.2 s] abs(ego.speed - 3 m/s) <= 1 m/s", [-1, 0, 2, 3]),
+        ("ego.speed >= 3 m/s until ego.speed >= 9 m/s", [-2, -1, -1]),
+        ("eventually (ego.speed >= 9 m/s and time >= 1 s)", [-1, -0.7]),
+    ],
+)
+def test_guidance_sees_both_sides_of_a_band_and_all_that_a_goal_needs(body, terms):
+    margins = program(body, road(), rows=4).measure(speeds(1, 2, 8, 0)[None, None], FIRST).margins
+    assert sorted(margins[margins.isfinite()].tolist()) == pytest.approx(terms)
