@@ -34,7 +34,7 @@ def no_restarts(batch: Batch, _: Settings) -> Tensor:
     """Settling alone, from the unguided plan and from nowhere else."""
     plans = batch.run()
     binding = batch.guide().bind(plans)
-    return binding.stage.encode(settle(*binding.pose(plans))[0], plans)
+    return binding.workspace.encode(settle(*binding.pose(plans))[0], plans)
 
 
 def unguided(batch: Batch, _: Settings) -> Tensor:

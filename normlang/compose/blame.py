@@ -11,6 +11,8 @@ from normlang.compose.restart import promising
 from normlang.compose.settle import holds
 
 LIMITS, UNSOLVED = -1, -2
+STRAINED = 0.02
+"""Headroom below which the vehicle counts as being at a limit."""
 
 
 def blame(problem: Problem, controls: Tensor, goal: int) -> Tensor:
@@ -21,8 +23,9 @@ def blame(problem: Problem, controls: Tensor, goal: int) -> Tensor:
     alone = problem.only(slice(goal, goal + 1))
     wanted = improve(alone, controls)
     if len(rows := (~holds(alone, wanted)).nonzero()[:, 0]):
-        starts = promising(alone[rows])[0]
-        wanted[rows] = improve(alone[rows], pick(starts, alone[rows].cost(alone[rows].score(starts), 0).argmin(1)))
+        stuck = alone[rows]
+        starts = promising(stuck)[0]
+        wanted[rows] = improve(stuck, pick(starts, stuck.cost(stuck.score(starts), 0).argmin(1)))
 
     count = next(level.stop for level in problem.levels if goal < level.stop)
     rivals = problem.only(slice(count))
@@ -31,6 +34,6 @@ def blame(problem: Problem, controls: Tensor, goal: int) -> Tensor:
     harmed = first_goal(harm(score) & (score.terms < 0) & (score.goal != goal), score)
     blocker = pick(harmed, (harmed >= 0).long().argmax(1))[:, 0]
 
-    strained = (problem.vehicle.headroom(torch.cat([controls, wanted], 1))[:, :, :-1] < 0.02).flatten(1).any(1)
+    strained = (problem.vehicle.headroom(torch.cat([controls, wanted], 1))[:, :, :-1] < STRAINED).flatten(1).any(1)
     possible = score.slack[:, -1, goal] >= 0
     return torch.where(possible & (blocker >= 0), blocker, torch.where(~possible & strained, LIMITS, UNSOLVED))

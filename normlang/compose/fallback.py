@@ -8,9 +8,9 @@ from torch import Tensor
 
 from normlang.compose.problem import Problem
 from normlang.compose.ranking import choose
-from normlang.compose.settle import close, give_back, holds, settle, wanting
+from normlang.compose.settle import NO_RESTART, close, give_back, holds, settle, wanting
 
-GUIDED, UNGUIDED = -1, -2
+GUIDED, UNGUIDED = NO_RESTART, -2
 
 
 @dataclass(frozen=True)

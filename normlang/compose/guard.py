@@ -8,6 +8,7 @@ from torch import Tensor
 from normlang.compose.problem import SAFE, Problem, Score
 
 LENGTHS = (0.0, 0.01, 0.04, 0.12, 0.3, 0.55, 0.8, 1.0)
+"""The shares of a move that are tried."""
 LEEWAY = 1e-4
 """How much deeper, as a share of its depth, a higher term that is already broken may become in one move."""
 

@@ -22,6 +22,7 @@ class Manoeuvre:
     pedal: float
     """As a share of the vehicle's limit; negative for braking."""
     then: float
+    """The pedal after `SWITCH`."""
     side: float
     """Metres to the left."""
     swerve: float

@@ -15,7 +15,8 @@ SLOW = 0.08
 DAMPING = 0.01
 """Per metre, against the level's gradient scaled to length 1."""
 STIFF = 1e5
-NEAREST = 96
+"""The stiffness of the limits and of higher levels. The level's own terms get a tenth of it at most."""
+MAX_TERMS = 96
 """How many of the level's own terms, and how many inequalities, enter a step. The guard still sees them all."""
 RETREAT = 0.02
 """Metres that a step gives back to a higher term that it has come too close to."""
@@ -62,7 +63,7 @@ def _move(problem: Problem, controls: Tensor, pedals: bool) -> Tensor:
 
     headroom = problem.vehicle.headroom(probed).flatten(2)
     aims = torch.cat([headroom.new_zeros(headroom.shape[-1]), AIM * (score.share[higher] > 0)])
-    normals, gaps, _, slack = _nearest(torch.cat([headroom, score.terms[..., higher]], -1), aims)
+    normals, gaps, _, slack = _tightest(torch.cat([headroom, score.terms[..., higher]], -1), aims)
     bounds = torch.where(slack < 0, 0, gaps.clamp(max=RETREAT))
     stiffness = torch.full_like(bounds, STIFF)
 
@@ -70,7 +71,7 @@ def _move(problem: Problem, controls: Tensor, pedals: bool) -> Tensor:
         pull, hessian = _bowl(problem.only(own), controls, basis)
     else:
         weights = (score.share * problem.weights[score.goal])[~higher]
-        own_normals, own_gaps, own_stiffness, _ = _nearest(score.terms[..., ~higher], AIM, weights)
+        own_normals, own_gaps, own_stiffness, _ = _tightest(score.terms[..., ~higher], AIM, weights)
         force = (own_stiffness * own_gaps.clamp(min=0)).sum(1, keepdim=True).clamp(min=1e-300)
         normals, bounds = torch.cat([normals, own_normals], 1), torch.cat([bounds, own_gaps], 1)
         stiffness = torch.cat([stiffness, (own_stiffness / force).clamp(1e-9, STIFF / 10)], 1)
@@ -79,7 +80,7 @@ def _move(problem: Problem, controls: Tensor, pedals: bool) -> Tensor:
     return along(basis, minimise(hessian, pull, normals, bounds, stiffness).nan_to_num(0, 0, 0)[:, None])
 
 
-def _nearest(values: Tensor, aims: Tensor | float, weights: Tensor | float = 1.0) -> tuple[Tensor, ...]:
+def _tightest(values: Tensor, aims: Tensor | float, weights: Tensor | float = 1.0) -> tuple[Tensor, ...]:
     """Of (B, 1 + P, M) probed slacks, those that are most violated or nearest to it.
 
     Returns their unit normals, the distance to move along each to reach its aim, the curvature of its energy in that
@@ -89,7 +90,7 @@ def _nearest(values: Tensor, aims: Tensor | float, weights: Tensor | float = 1.0
     size = jacobian.norm(dim=-1)
     usable = (size > 1e-6) & (size < 1e4)  # not constant, infinite, or in the middle of a jump
     gaps = torch.where(usable, (aims - values[:, 0]) / size, -1e3).clamp(min=-1e3)
-    gaps, picked = gaps.topk(min(NEAREST, gaps.shape[1]), sorted=False)
+    gaps, picked = gaps.topk(min(MAX_TERMS, gaps.shape[1]), sorted=False)
     normals = jacobian.take_along_dim(picked[..., None], 1) / size.gather(1, picked)[..., None]
     normals = torch.where(usable.gather(1, picked)[..., None], normals, 0)
     curvature = torch.where(usable, weights * size.square(), 0)

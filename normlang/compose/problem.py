@@ -38,8 +38,9 @@ class Score:
     goal: Tensor
     """(M,) each term's goal."""
     share: Tensor
-    """(M,) 0 for an objective's term."""
+    """(M,) each term's share of its goal's energy; 0 for an objective's term."""
     time: Tensor
+    """(M,) seconds from now at which each term is judged."""
     objectives: Tensor
     """(B, N, G)"""
 
@@ -133,7 +134,12 @@ class Problem:
         objective: bool = self.goals[goals.start].objective
         return (score.slack[..., goals] < SAFE).any(-1) | objective
 
+    def distance(self, controls: Tensor) -> Tensor:
+        """(B, N) how far the plans of (B, N, T, 2) controls are from the anchor, in m²."""
+        return distance(self.vehicle.drive(controls), self.anchor, self.vehicle.dt)
+
     def score(self, controls: Tensor) -> Score:
+        """Drive (B, N, T, 2) controls, and measure the plans against every goal."""
         plans = self.vehicle.drive(controls)
         rules = tuple(goal.rule for goal in self.goals if goal.rule is not None)
         measured = self.measures(rules)(plans, self.scenes)

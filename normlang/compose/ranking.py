@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-from normlang.compose.basis import distance
 from normlang.compose.problem import Problem, Score, shortfall
 
 TIE = 0.01
@@ -22,7 +21,8 @@ def choose(problem: Problem, candidates: Tensor) -> Tensor:
 
 
 def nearest(problem: Problem, candidates: Tensor, alive: Tensor) -> Tensor:
-    far = distance(problem.vehicle.drive(candidates), problem.anchor, problem.vehicle.dt)
+    """(B,) the index of the living candidate that is nearest to the anchor."""
+    far = problem.distance(candidates)
     far[:, 0] *= 1 - TIE  # the first candidate is the plan at hand, and keeps its place in a tie
     return far.masked_fill(~alive, torch.inf).argmin(1)
 

@@ -3,14 +3,15 @@
 import torch
 from torch import Tensor
 
-from normlang.compose.basis import distance
 from normlang.compose.manoeuvres import FAMILIES
 from normlang.compose.problem import Problem
 
 DECAY = 0.3
 """What a level's shortfall counts for against that of the level above. This only orders the starting points."""
 NEARNESS = 0.002
+"""What a metre from the anchor counts for, against a shortfall of 1 on the top level."""
 CHUNK = 12
+"""Scenes at a time, which bounds the memory that judging every manoeuvre takes."""
 
 
 def promising(problem: Problem) -> tuple[Tensor, Tensor]:
@@ -23,7 +24,7 @@ def promising(problem: Problem) -> tuple[Tensor, Tensor]:
 def _screen(problem: Problem) -> tuple[Tensor, Tensor]:
     controls = problem.manoeuvres(problem.scenes)
     score = problem.score(controls)
-    trouble = NEARNESS * distance(problem.vehicle.drive(controls), problem.anchor, problem.vehicle.dt).sqrt()
+    trouble = NEARNESS * problem.distance(controls).sqrt()
     constraints = [level for level, goals in enumerate(problem.levels) if not problem.goals[goals.start].objective]
     for rank, level in enumerate(constraints):
         trouble += DECAY**rank * problem.cost(score, level).sqrt()

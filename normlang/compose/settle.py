@@ -3,13 +3,17 @@
 import torch
 from torch import Tensor
 
-from normlang.compose.basis import distance, pick
+from normlang.compose.basis import pick
 from normlang.compose.newton import improve
 from normlang.compose.problem import Problem
 from normlang.compose.ranking import contenders, doomed, nearest
 from normlang.compose.restart import promising
 
+NO_RESTART = -1
+"""The origin of a plan that was settled from where it stood."""
 RETURN_ROUNDS = 4
+UNMOVED = 0.1
+"""m². A plan this near to its anchor has nothing to give back."""
 
 
 def holds(problem: Problem, controls: Tensor) -> Tensor:
@@ -23,8 +27,8 @@ def wanting(problem: Problem, controls: Tensor) -> Tensor:
 
 
 def close(problem: Problem, controls: Tensor) -> tuple[Tensor, Tensor]:
-    """Finish (B, 1, T, 2) controls. Also returns (B,) the restart that each came from, or -1."""
-    controls, origin = improve(problem.top(1), controls), torch.full_like(problem.scenes, -1)
+    """Finish (B, 1, T, 2) controls. Also returns (B,) the restart that each came from, or `NO_RESTART`."""
+    controls, origin = improve(problem.top(1), controls), torch.full_like(problem.scenes, NO_RESTART)
     rows = holds(problem.top(1), controls).nonzero()[:, 0]
     if len(rows):  # the others go straight to their restarts
         controls[rows] = settle(problem[rows], controls[rows])[0]
@@ -32,7 +36,7 @@ def close(problem: Problem, controls: Tensor) -> tuple[Tensor, Tensor]:
     if len(rows):
         restarts, indices = promising(problem[rows])
         controls[rows], winner = settle(problem[rows], torch.cat([controls[rows], restarts], 1), unsettled=restarts)
-        origin[rows] = torch.where(winner > 0, pick(indices, (winner - 1) % restarts.shape[1])[:, 0], -1)
+        origin[rows] = torch.where(winner > 0, pick(indices, (winner - 1) % restarts.shape[1])[:, 0], NO_RESTART)
     return give_back(problem, controls), origin
 
 
@@ -71,7 +75,7 @@ def give_back(problem: Problem, controls: Tensor) -> Tensor:
 
     Objectives give up nothing. Most of them decide the pedals, so with one only the steering is given back.
     """
-    moved = distance(problem.vehicle.drive(controls), problem.anchor, problem.vehicle.dt)[:, 0] > 0.1
+    moved = problem.distance(controls)[:, 0] > UNMOVED
     rows = (moved & ~doomed(problem, controls)).nonzero()[:, 0]
     if not len(rows):
         return controls

@@ -12,11 +12,14 @@ from normlang.compose.problem import Problem
 
 RADIUS = 6.0
 """Metres: the most that one level may change a plan in one step."""
+OPPOSED = 0.05
+"""The multiplier above which a higher level is recorded as having held a lower one back."""
 
 
 @dataclass(frozen=True)
-class Step:
+class StepResult:
     controls: Tensor
+    """(B, 1, T, 2)"""
     pushed: Tensor
     """(B, G) whether each goal moved the plan."""
     overridden: Tensor
@@ -30,7 +33,7 @@ def gradient(value: Tensor, point: Tensor) -> Tensor:
     return torch.autograd.grad(value.sum(), point, retain_graph=True, materialize_grads=True)[0]
 
 
-def step(problem: Problem, controls: Tensor) -> Step:
+def step(problem: Problem, controls: Tensor) -> StepResult:
     """Move (B, 1, T, 2) controls once for each level that needs it, the highest first."""
     basis = directions(problem.vehicle, controls)
     with torch.enable_grad():
@@ -40,11 +43,11 @@ def step(problem: Problem, controls: Tensor) -> Step:
         gradients = torch.cat([gradient(cost if cost.any() else cost.detach(), origin) for cost in costs], 1)
     projected, multipliers = project(gradients)
 
-    blame = score.cost[:, 0].detach() * problem.weights
-    loudest = torch.stack([blame[:, goals].argmax(1) + goals.start for goals in problem.levels], 1)
+    weighted = score.cost[:, 0].detach() * problem.weights
+    loudest = torch.stack([weighted[:, goals].argmax(1) + goals.start for goals in problem.levels], 1)
     controls = controls.clone()
-    pushed = torch.zeros_like(blame, dtype=torch.bool)
-    overridden = torch.full_like(blame, -1, dtype=torch.long)
+    pushed = torch.zeros_like(weighted, dtype=torch.bool)
+    overridden = torch.full_like(weighted, -1, dtype=torch.long)
     for level, goals in enumerate(problem.levels):
         rows = problem.unmet(score, level)[:, 0].nonzero()[:, 0]
         objective = problem.goals[goals.start].objective
@@ -54,19 +57,20 @@ def step(problem: Problem, controls: Tensor) -> Step:
             taken = advance(problem.top(level + 1)[rows], controls[rows], along(basis[rows], shift))
             controls[rows] = taken.controls
             force, blocker = multipliers[rows, level].max(1)
-            held_by = torch.where(force > 0.05, loudest[rows, blocker], taken.veto)
-            wanting = (blame[rows, goals] > 0) | objective
-            pushed[rows, goals] = wanting & (taken.length > 0)[:, None]
-            overridden[rows, goals] = torch.where(wanting, held_by[:, None], -1)
+            held_by = torch.where(force > OPPOSED, loudest[rows, blocker], taken.veto)
+            active = (weighted[rows, goals] > 0) | objective
+            pushed[rows, goals] = active & (taken.length > 0)[:, None]
+            overridden[rows, goals] = torch.where(active, held_by[:, None], -1)
         if objective and level + 1 < len(problem.levels):
             problem = problem.capped(problem.top(level + 1).score(controls).objectives[:, 0])
-    return Step(controls, pushed, overridden)
+    return StepResult(controls, pushed, overridden)
 
 
 def _sized(direction: Tensor, full: Tensor, energy: Tensor | None) -> Tensor:
-    """The Polyak step 2E/<p, g> within the radius, which ignores the level's scale.
+    """The Polyak step 2E/<p, g> within the radius. Scaling a level's energy does not change it.
 
-    Objectives have no known zero, so they get the whole radius, and the guard's line search shortens it.
+    It aims at an energy of 0, which an objective (`energy` None) may never reach. That takes the whole radius instead,
+    and leaves the guard to shorten it.
     """
     size = direction.norm(dim=-1, keepdim=True)
     usable = size > 1e-6 * full.norm(dim=-1, keepdim=True)

@@ -13,20 +13,22 @@ from normlang.guide.steering import Schedule
 
 @dataclass
 class Descent:
+    """One step of the `sum` method or, if `projected`, of the `paper` method."""
+
     schedule: Schedule
     projected: bool
     notes: list[str] = field(default_factory=list)
-    _tested: bool = False
+    _overshoot_checked: bool = False
 
     @torch.inference_mode(False)
     def __call__(self, binding: Binding, clean: Tensor, t: float | None, velocity: Tensor | None) -> Push:
-        stage = binding.stage
-        local, owners = stage.decode(clean.detach())
+        workspace = binding.workspace
+        local, owners = workspace.decode(clean.detach())
         direction, energies = self._direction(binding, local, owners)
         shift = self.schedule.strength * direction
-        if not self._tested and shift.any():
-            self._test(direction, self._direction(binding, local - shift, owners)[0])
-        steered = stage.converter.encode((local - shift)[:, 0], clean)
+        if not self._overshoot_checked and shift.any():
+            self._check_overshoot(direction, self._direction(binding, local - shift, owners)[0])
+        steered = workspace.converter.encode((local - shift)[:, 0], clean)
         if self.schedule.clip is not None and t is not None and velocity is not None:
             longest = self.schedule.clip * t * velocity.norm(dim=(1, 2), keepdim=True)
             asked = (steered - clean).norm(dim=(1, 2), keepdim=True)
@@ -54,9 +56,9 @@ class Descent:
         scales = torch.where(sizes > 0, first * 0.5 ** (rank - 1) / sizes, 0)
         return (scales[:, None] @ project(gradients)[0]).view_as(local), energies.detach()
 
-    def _test(self, before: Tensor, after: Tensor) -> None:
+    def _check_overshoot(self, before: Tensor, after: Tensor) -> None:
         """Say so, once, if a step would overshoot by as much as it corrects."""
-        self._tested = True
+        self._overshoot_checked = True
         factor = float((before * after).sum() / before.square().sum())
         if factor < -0.99:
             strength = self.schedule.strength

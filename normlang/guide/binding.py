@@ -1,4 +1,4 @@
-"""One rule set on one stage: where the language meets the compositor."""
+"""One rule set in one workspace: where the language meets the compositor."""
 
 from dataclasses import dataclass, replace
 from itertools import compress
@@ -10,12 +10,12 @@ from normlang.analysis.rules import RuleSet
 from normlang.compose import blame
 from normlang.compose.drivable import fit
 from normlang.compose.problem import Goal, Problem
-from normlang.compose.settle import close, wanting
+from normlang.compose.settle import NO_RESTART, close, wanting
 from normlang.compose.step import step
 from normlang.energy import Program
 from normlang.energy.verdicts import Verdict, tolerance
 from normlang.errors import InputError
-from normlang.guide.stage import Stage
+from normlang.guide.workspace import Workspace
 from normlang.terms import Measure
 
 OBSTACLES = {blame.LIMITS: "the vehicle's limits", blame.UNSOLVED: "no solution found"}
@@ -31,25 +31,25 @@ class Push:
 
 
 class Binding:
-    def __init__(self, rules: RuleSet, stage: Stage) -> None:
-        self.rules, self.stage = rules, stage
-        self.program = Program(rules, stage.batch)
+    def __init__(self, rules: RuleSet, workspace: Workspace) -> None:
+        self.rules, self.workspace = rules, workspace
+        self.program = Program(rules, workspace.batch)
         self.goals = _goals(rules)
         self.names = [rules.rules[goal.rule].name for goal in self.goals if goal.rule is not None]
         self._programs: dict[tuple[int, ...], Program] = {}
 
     def pose(self, plans: Tensor) -> tuple[Problem, Tensor]:
         """The problem of changing these plans least, and the drivable controls that it starts from."""
-        local, owners = self.stage.decode(plans.detach())
+        local, owners = self.workspace.decode(plans.detach())
         if not local.isfinite().all():
             plan, _, row, _ = (~local.isfinite()).nonzero()[0].tolist()
             raise InputError(f"plan {plan} holds NaN or infinity at step {row + 1}")
-        vehicle = self.stage.vehicle[owners]
+        vehicle = self.workspace.vehicle[owners]
         controls = fit(vehicle, local)
         ceilings = controls.new_full((len(plans), len(self.goals)), torch.inf)
-        return Problem(
-            self.goals, self._measure, self.stage.manoeuvres, vehicle, owners, vehicle.drive(controls), ceilings
-        ), controls
+        anchor = vehicle.drive(controls)
+        problem = Problem(self.goals, self._measure, self.workspace.manoeuvres, vehicle, owners, anchor, ceilings)
+        return problem, controls
 
     @torch.inference_mode(False)
     def push(self, plans: Tensor, levels: int | None = None, rows: Tensor | None = None) -> Push:
@@ -64,19 +64,19 @@ class Binding:
             for row, moved, held in zip(rows.tolist(), done.pushed.tolist(), done.overridden.tolist(), strict=True):
                 pushed[row] = tuple(compress(self.names, moved))
                 overridden[row] = {self.names[goal]: self.names[by] for goal, by in enumerate(held) if by >= 0}
-        return Push(self.stage.encode(controls, plans), pushed, overridden)
+        return Push(self.workspace.encode(controls, plans), pushed, overridden)
 
     @torch.inference_mode(False)
     def settle(self, plans: Tensor) -> tuple[Tensor, Tensor]:
-        """The closing step, and (B,) the restart that each plan came from, or -1."""
+        """The closing step, and (B,) the restart that each plan came from, or `NO_RESTART`."""
         problem, controls = self.pose(plans)
-        origins = torch.full_like(problem.scenes, -1)
+        origins = torch.full_like(problem.scenes, NO_RESTART)
         if len(rows := wanting(problem, controls)):
             controls[rows], origins[rows] = close(problem[rows], controls[rows])
-        return self.stage.encode(controls, plans), origins
+        return self.workspace.encode(controls, plans), origins
 
     def check(self, plans: Tensor) -> list[dict[str, Verdict]]:
-        return self.program.verdicts(*self.stage.decode(plans.detach()))
+        return self.program.verdicts(*self.workspace.decode(plans.detach()))
 
     def explain(self, plans: Tensor) -> list[dict[str, Verdict]]:
         """Verdicts that also say what blocked each broken rule."""
@@ -99,8 +99,8 @@ class Binding:
         """A program of just these rules, so that a file's first levels are solved exactly as they would be alone."""
         if indices not in self._programs:
             chosen = replace(self.rules, rules=tuple(self.rules.rules[index] for index in indices))
-            self._programs[indices] = Program(chosen, self.stage.batch)
-        program, converter = self._programs[indices], self.stage.converter
+            self._programs[indices] = Program(chosen, self.workspace.batch)
+        program, converter = self._programs[indices], self.workspace.converter
         return lambda plans, scenes: program.measure(converter.seen(plans), scenes)
 
 

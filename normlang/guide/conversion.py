@@ -6,6 +6,7 @@ from torch import Tensor
 from normlang.errors import InputError
 from normlang.guide.layout import CHANNELS, Layout
 from normlang.motion.filters import savgol_matrix
+from normlang.motion.vehicle import point_ahead
 
 SMOOTHING = 0.9
 """Seconds of positions from which a missing heading or speed is read, so that a centimetre of noise is harmless."""
@@ -23,7 +24,9 @@ class Converter:
         """`origin` is the (S, 3) float64 pose of each ego."""
         self._layout, self._names = layout, [name for name in CHANNELS if name in layout.channels]
         self._columns = [layout.channels.index(name) for name in self._names]
-        self._has_heading, self._has_speed = (bool({*self._names} & s) for s in ({"heading", "cos"}, {"speed", "vx"}))
+        named = set(self._names)
+        self._complete = bool(named & {"heading", "cos"} and named & {"speed", "vx"})
+        """Neither the heading nor the speed has to be read from the positions."""
 
         ones, known = origin.new_ones(1, len(layout.channels)), [CHANNELS.index(name) for name in self._names]
         scaling = (torch.as_tensor(v, dtype=ones.dtype, device=ones.device) * ones for v in (layout.mean, layout.std))
@@ -43,7 +46,8 @@ class Converter:
         values = plans if self._columns == list(range(plans.shape[-1])) else plans[..., self._columns]
         values = values.to(self._turn.dtype) if self._std is None else values.to(self._std.dtype) * self._std
         values = ((values.unflatten(0, (len(self._turn), -1)) - self._zero).flatten(1, 2) @ self._turn).view_as(values)
-        return _shifted(values if self._names == list(CHANNELS[:4]) else self._states(values), self._layout.rear_axle)
+        states = values if self._names == list(CHANNELS[:4]) else self._states(values)
+        return point_ahead(states, self._layout.rear_axle)
 
     def encode(self, local: Tensor, like: Tensor) -> Tensor:
         """The inverse of `decode`. The dtype, and the channels to leave alone, come from `like`."""
@@ -56,13 +60,13 @@ class Converter:
 
     def seen(self, local: Tensor) -> Tensor:
         """What (..., T, 4) plans become on their way through a layout that may lack their headings or speeds."""
-        if self._has_heading and self._has_speed:
+        if self._complete:
             return local
-        return _shifted(self._states(self._values(local)), self._layout.rear_axle)
+        return point_ahead(self._states(self._values(local)), self._layout.rear_axle)
 
     def _values(self, local: Tensor) -> Tensor:
         """The layout's channels of the planned point, in the ego's frame."""
-        x, y, heading, speed = _shifted(local, -self._layout.rear_axle).unbind(-1)
+        x, y, heading, speed = point_ahead(local, -self._layout.rear_axle).unbind(-1)
         cos, sin = heading.cos(), heading.sin()
         values = dict(zip(CHANNELS, (x, y, heading, speed, cos, sin, speed * cos, speed * sin), strict=True))
         return torch.stack([values[name] for name in self._names], -1)
@@ -74,7 +78,7 @@ class Converter:
             given["heading"] = _angle(given["cos"], given["sin"], 0.0)
         if "vx" in given and "speed" not in given:
             given["speed"] = torch.stack([given["vx"], given["vy"]], -1).norm(dim=-1)
-        if not (self._has_heading and self._has_speed):
+        if not self._complete:
             vx, vy = _velocity(values[..., :2], self._layout.dt)
             heading = given.setdefault("heading", _course(vx, vy))
             given.setdefault("speed", (vx * heading.cos() + vy * heading.sin()).clamp(min=0))
@@ -90,14 +94,6 @@ def _frame(origin: Tensor, rear_axle: float) -> tuple[Tensor, Tensor]:
     for first in map(CHANNELS.index, ("x", "cos", "vx")):
         turn[:, first : first + 2, first : first + 2] = torch.stack([cos, -sin, sin, cos], -1).view(-1, 2, 2)
     return zero, turn
-
-
-def _shifted(states: Tensor, forward: float) -> Tensor:
-    """Move along the heading, keeping the point that was at the origin at t = 0 there."""
-    if not forward:
-        return states
-    x, y, heading, speed = states.unbind(-1)
-    return torch.stack([x + forward * (heading.cos() - 1), y + forward * heading.sin(), heading, speed], -1)
 
 
 def _angle(x: Tensor, y: Tensor, shortest: float) -> Tensor:

@@ -15,7 +15,7 @@ from normlang.energy.verdicts import Verdict
 from normlang.errors import InputError
 from normlang.guide.binding import Binding
 from normlang.guide.layout import Layout
-from normlang.guide.stage import Stage
+from normlang.guide.workspace import Workspace
 from normlang.scene.batch import SceneBatch
 from normlang.scene.plans import MAX_STEPS
 from normlang.scene.scene import Kind, Scene
@@ -72,7 +72,7 @@ class Guide:
         """(B, rules) weighted energies, in the file's order. Differentiable, so they can be a training loss."""
         binding = self.bind(plans, exact=False)
         with torch.autocast(plans.device.type, enabled=False):
-            return binding.program.energy(*binding.stage.decode(plans))[:, 0]
+            return binding.program.energy(*binding.workspace.decode(plans))[:, 0]
 
     @torch.inference_mode(False)
     def check(self, plans: Tensor) -> list[dict[str, Verdict]]:
@@ -83,14 +83,14 @@ class Guide:
     def timeline(self, plans: Tensor, rules: RuleSet | None = None) -> Tensor:
         """(B, rules, T) each rule's margin at each row, under the rules in force or the given ones."""
         binding = self.bind(plans)
-        binding = binding if rules is None or rules is binding.rules else Binding(rules, binding.stage)
-        return binding.program.timeline(*binding.stage.decode(plans.detach()))[:, 0]
+        binding = binding if rules is None or rules is binding.rules else Binding(rules, binding.workspace)
+        return binding.program.timeline(*binding.workspace.decode(plans.detach()))[:, 0]
 
     @torch.inference_mode(False)
     def trace(self, plans: Tensor, rule: str) -> list[Trace]:
         """For each plan, every subformula of a rule over time."""
         binding = self.bind(plans)
-        local, owners = binding.stage.decode(plans.detach())
+        local, owners = binding.workspace.decode(plans.detach())
         return [binding.program.trace(rule, plan[0], scene) for plan, scene in zip(local, owners, strict=True)]
 
     def step(self, plans: Tensor) -> Tensor:
@@ -103,10 +103,13 @@ class Guide:
 
     @torch.inference_mode(False)
     def swap(self, rules: RuleSet | str | os.PathLike[str]) -> None:
-        """Put other rules in force from the next step on. If they cannot be used, raise and keep the old ones."""
+        """Put other rules in force from the next step on. If they cannot be used, raise and keep the old ones.
+
+        Rules meet the scenes once the guide has seen plans, so before that a missing lane or path goes unnoticed.
+        """
         rules = rules if isinstance(rules, RuleSet) else load(rules)
         with _LOCK:
-            self._bindings = {key: Binding(rules, old.stage) for key, old in self._bindings.items()}
+            self._bindings = {key: Binding(rules, old.workspace) for key, old in self._bindings.items()}
             self._rules = rules
 
     def set(self, **values: str | float) -> None:
@@ -135,5 +138,5 @@ class Guide:
             if key not in self._bindings:
                 batch = SceneBatch.of(self.scenes, dt=self.layout.dt, horizon=key[0], device=key[1], dtype=dtype)
                 batch = batch.with_agents(**vars(self._agents)) if self._agents else batch
-                self._bindings[key] = Binding(self._rules, Stage(batch, self.layout))
+                self._bindings[key] = Binding(self._rules, Workspace(batch, self.layout))
             return self._bindings[key]

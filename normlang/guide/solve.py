@@ -54,7 +54,8 @@ def solve(
 
     with torch.inference_mode(False):
         binding = guide.bind(unguided)
-        steering = Steering(guide, binding, {i: Binding(rules, binding.stage) for i, rules in swaps.items()}, schedule)
+        scheduled = {index: Binding(rules, binding.workspace) for index, rules in swaps.items()}
+        steering = Steering(guide, binding, scheduled, schedule)
         descent = Descent(schedule, projected=method == "paper")
         if method == "priority":
             plans, origins = _by_priority(run, steering, unguided)
@@ -70,7 +71,8 @@ def solve(
 
 
 def _by_priority(run: Run, steering: Steering, unguided: Tensor) -> tuple[Tensor, list[str]]:
-    first, stage = steering.binding, steering.binding.stage
+    """The plans of the default method, and where each came from."""
+    first, workspace = steering.binding, steering.binding.workspace
     problem, start = first.pose(unguided)
     levels, needy = len(problem.levels), wanting(problem, start)
 
@@ -86,7 +88,7 @@ def _by_priority(run: Run, steering: Steering, unguided: Tensor) -> tuple[Tensor
     plans = steering.run(run, push) if len(needy) or steering.swaps else unguided
     if steering.binding is first:
         found = Search(problem, start, rerun).best(levels, torch.arange(len(start), device=start.device))
-        plans, origins = stage.encode(found.controls, plans), found.origin
+        plans, origins = workspace.encode(found.controls, plans), found.origin
     steering.refresh(plans)
     if steering.binding is not first:
         plans, origins = steering.binding.settle(plans)

@@ -27,6 +27,8 @@ Run = Callable[[Step], Tensor]
 
 @dataclass(frozen=True)
 class Schedule:
+    """When guidance acts, and how hard the baselines push."""
+
     strength: float = 40.0
     """λ of the paper's Eq. 3, for the `paper` and `sum` methods."""
     window: tuple[float, float] = (0.05, 0.8)

@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -42,7 +43,8 @@ class Watcher:
         self._changed, self._closed = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._follow, daemon=True)
         self._stamps = _stamps({self._path})
-        self._read()
+        with suppress(InputError):  # for now, only the files that it uses matter
+            self._read()
 
     def __enter__(self) -> Self:
         self._thread.start()
@@ -79,28 +81,30 @@ class Watcher:
     def _reload(self) -> None:
         try:
             rules = self._read()
-            if isinstance(rules, InputError):
-                raise rules
             if not rules.rules:
                 raise InputError(f"{self._path} has no rules")
-            self._target.swap(rules) if isinstance(self._target, Guide) else self._target(rules)
+            accept = self._target.swap if isinstance(self._target, Guide) else self._target
+            accept(rules)
             self._changed.set()
         except InputError as error:
             self._on_error(error)
 
-    def _read(self) -> RuleSet | InputError:
+    def _read(self) -> RuleSet:
         """Load the file, and note which files to watch. Stamps are taken first, so that no save slips past."""
         before = _stamps(set(self._stamps))
         overrides = self._overrides
         if overrides is None and isinstance(self._target, Guide):
             overrides = self._target.rules.overrides
+        files = set(before)
         try:
-            result: RuleSet | InputError = (rules := load(self._path, overrides))
+            rules = load(self._path, overrides)
             files = set(rules.files)
-        except InputError as error:
-            result, files = error, {*before, *(error.files if isinstance(error, RuleError) else ())}
-        self._stamps = _stamps(files) | {file: before[file] for file in files & set(before)}
-        return result
+            return rules
+        except RuleError as error:
+            files.update(error.files)
+            raise
+        finally:
+            self._stamps = {file: before[file] if file in before else _stamp(file) for file in files}
 
 
 def _stamps(files: set[Path]) -> dict[Path, tuple[int, int, int] | None]:

@@ -19,7 +19,7 @@ class Vehicle:
     limits: Tensor
     """(B, 4): the fields of `Limits`, in their order."""
     dt: float
-    axle: float = 0.0
+    rear_axle: float = 0.0
     """How far behind the box's centre lies the point that moves along the heading."""
 
     def __getitem__(self, rows: Tensor | slice) -> "Vehicle":
@@ -37,9 +37,7 @@ class Vehicle:
         heading = turn.cumsum(-1)
         chord, bearing = travel * (1 - turn.square() / 24), heading - turn / 2
         x, y = (chord * bearing.cos()).cumsum(-1), (chord * bearing.sin()).cumsum(-1)
-        if self.axle:
-            x, y = x + self.axle * (heading.cos() - 1), y + self.axle * heading.sin()
-        return torch.stack([x, y, heading, speeds[..., 1:]], -1)
+        return point_ahead(torch.stack([x, y, heading, speeds[..., 1:]], -1), self.rear_axle)
 
     def steer(self, accel: Tensor, heading: Tensor) -> Tensor:
         """The controls, within the limits, that come nearest to these (B, N, T) accelerations and headings."""
@@ -72,6 +70,14 @@ class Vehicle:
 
     def _travel(self, speeds: Tensor) -> Tensor:
         return (speeds[..., 1:] + speeds[..., :-1]) * (self.dt / 2)
+
+
+def point_ahead(plans: Tensor, metres: float) -> Tensor:
+    """The (..., 4) plans of a point so much further forward on the vehicle, measured from where it is at t = 0."""
+    if not metres:
+        return plans
+    x, y, heading, speed = plans.unbind(-1)
+    return torch.stack([x + metres * (heading.cos() - 1), y + metres * heading.sin(), heading, speed], -1)
 
 
 def _from_zero(values: Tensor) -> Tensor:

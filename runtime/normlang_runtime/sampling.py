@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from itertools import count
-from typing import Literal
+from typing import get_args
 
 import torch
 from torch import Tensor
@@ -16,9 +16,9 @@ from normlang.guide.solution import Solution
 from normlang.guide.solve import Method, solve
 from normlang.guide.steering import Schedule, Step
 from normlang.motion.frames import to_local, to_world
+from normlang_runtime.model.config import Order
 from normlang_runtime.model.world_model import Noise, Past, Steer, WorldModel
 
-Order = Literal["plan-first", "joint"]
 Progress = Callable[[str, int, int], None]
 """Called with the phase, the steps done and the steps in all."""
 
@@ -55,7 +55,7 @@ def sample(
     order, schedule = order or model.order, schedule or Schedule()
     if guide.layout != Layout(dt=model.dt):
         raise InputError(f"this model needs a guide with the default layout and dt={model.dt:g}")
-    if samples < 1 or order not in ("plan-first", "joint"):
+    if samples < 1 or order not in get_args(Order):
         raise InputError("there must be at least one sample, and the order is plan-first or joint")
     owners = torch.arange(len(guide.scenes), device=model.device).repeat_interleave(samples)
     poses = [(scene.ego.x, scene.ego.y, scene.ego.heading) for scene in guide.scenes]
@@ -84,10 +84,12 @@ class _Sampler:
     past: Past
     noise: Noise
     origin: Tensor
+    """(B, 1, 3) each plan's ego, in its scene's frame."""
     steps: int
     cfg: float | None
     progress: Progress
     firsts: slice
+    """Each scene's first sample: the one that gets a video."""
     joint: bool
     video: bool
     _videos: list[Tensor | None] = field(default_factory=list)
@@ -105,11 +107,9 @@ class _Sampler:
         if self.joint:
             plans, frames = self._jointly(slice(None), steer, decode=self.video and len(self._videos) < 2)
         else:
-            plans, frames = (
-                self.model.roll_plan(self.past, self.noise, steps=self.steps, cfg=self.cfg, steer=steer),
-                None,
-            )
-        self._videos.append(frames if frames is None else frames[self.firsts])
+            plans = self.model.roll_plan(self.past, self.noise, steps=self.steps, cfg=self.cfg, steer=steer)
+            frames = None
+        self._videos.append(None if frames is None else frames[self.firsts])
         return to_world(plans, self.origin)
 
     def film(self, solution: Solution, schedule: Schedule, settled: bool) -> tuple[Tensor | None, Tensor | None]:

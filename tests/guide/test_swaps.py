@@ -86,7 +86,8 @@ def test_a_thousand_swaps_from_another_thread(tmp_path):
     assert len(seen) > 10
     assert sizes[1] - sizes[0] < 3000  # one compiled rule set kept for each swap would be over 50,000
     gc.collect()
-    assert sum(type(thing) is Binding and thing.stage is guide.bind(plans).stage for thing in gc.get_objects()) == 1
+    workspace = guide.bind(plans).workspace
+    assert sum(type(thing) is Binding and thing.workspace is workspace for thing in gc.get_objects()) == 1
 
 
 def test_the_watcher_follows_used_files_renames_and_mistakes(tmp_path):

@@ -19,10 +19,11 @@ from normlang.report import birdseye, documents, page
 from normlang.report.outcome import Outcome
 from normlang.scene.plans import write_plans
 from normlang.scene.scene import Scene
+from normlang_runtime.model.config import Order
 from normlang_runtime.model.world_model import WorldModel
 from normlang_runtime.mp4 import write_mp4
 from normlang_runtime.processes import Processes
-from normlang_runtime.sampling import Order, Progress, Result, sample
+from normlang_runtime.sampling import Progress, Result, sample
 
 
 @dataclass(frozen=True)

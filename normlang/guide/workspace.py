@@ -1,4 +1,4 @@
-"""The scenes, made ready for plans of one horizon, device and dtype. A stage outlives any swap of rules."""
+"""The scenes, made ready for plans of one horizon, device and dtype. It outlives any swap of rules."""
 
 from dataclasses import astuple, dataclass
 from functools import cached_property
@@ -15,7 +15,7 @@ from normlang.scene.batch import SceneBatch
 
 
 @dataclass(frozen=True, eq=False)
-class Stage:
+class Workspace:
     batch: SceneBatch
     layout: Layout
 
