@@ -10,8 +10,9 @@ from torch import Tensor
 class Terms:
     """N plans in each of B scenes, measured as M terms. A rule's margin is the least of its terms.
 
-    A constraint's unweighted energy is the sum over its terms of `share * min(margin, 0)^2`, where a margin of -inf
-    (broken by a flag alone) counts as -1.
+    The compositor reduces the sum over a constraint's terms of `share * min(margin, 0)^2`, where a margin of -inf
+    (broken by a flag alone) counts as -1. That is the rule's energy, except that `abs` and `until` are split into
+    their smooth pieces here, so that a linearised step sees them all.
     """
 
     margins: Tensor
