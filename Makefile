@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 .PHONY: demo test test-all lint
 
 demo: .venv/.core
-	$(BIN)/normlang sample rules/urban.norm --scene stopped-car --out out/demo
+	$(BIN)/normlang sample examples/demo.norm --scene stopped-car --out out/demo
 
 test: .venv/.dev
 	$(BIN)/pytest -n auto --maxprocesses 8 -m "not slow"
