@@ -40,6 +40,28 @@ def close(problem: Problem, controls: Tensor) -> tuple[Tensor, Tensor]:
     return give_back(problem, controls), origin
 
 
+def close_alone(problem: Problem, controls: Tensor) -> tuple[Tensor, Tensor]:
+    """`close`, for a caller with no fall-back: the leading levels that hold now still hold afterwards.
+
+    A level that only just holds is worked on too, which can break the one below it. Such a plan is settled again, from
+    where it stood and from the first level that it had left to meet.
+    """
+    closed, origin = close(problem, controls)
+    before, after = _levels_held(problem, controls), _levels_held(problem, closed)
+    for first in before[before > after].unique().tolist():
+        rows = ((before == first) & (after < first)).nonzero()[:, 0]
+        closed[rows] = give_back(problem[rows], settle(problem[rows], controls[rows], first=first)[0])
+        origin[rows] = NO_RESTART
+    return closed, origin
+
+
+def _levels_held(problem: Problem, controls: Tensor) -> Tensor:
+    """(B,) how many levels hold, from the top down to the first that is broken or has an objective."""
+    slack = problem.score(controls).slack[:, 0]
+    held = [(slack[:, goals] >= 0).all(1) & (not problem.goals[goals.start].objective) for goals in problem.levels]
+    return torch.stack(held, 1).cumprod(1).sum(1)
+
+
 def settle(
     problem: Problem, candidates: Tensor, unsettled: Tensor | None = None, first: int = 0
 ) -> tuple[Tensor, Tensor]:

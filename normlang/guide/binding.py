@@ -10,7 +10,7 @@ from normlang.analysis.rules import RuleSet
 from normlang.compose import blame
 from normlang.compose.drivable import fit
 from normlang.compose.problem import Goal, Problem
-from normlang.compose.settle import NO_RESTART, close, wanting
+from normlang.compose.settle import NO_RESTART, close_alone, wanting
 from normlang.compose.step import step
 from normlang.energy import Program
 from normlang.energy.verdicts import Verdict, tolerance
@@ -72,7 +72,7 @@ class Binding:
         problem, controls = self.pose(plans)
         origins = torch.full_like(problem.scenes, NO_RESTART)
         if len(rows := wanting(problem, controls)):
-            controls[rows], origins[rows] = close(problem[rows], controls[rows])
+            controls[rows], origins[rows] = close_alone(problem[rows], controls[rows])
         return self.workspace.encode(controls, plans), origins
 
     def check(self, plans: Tensor) -> list[dict[str, Verdict]]:

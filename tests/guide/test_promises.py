@@ -98,6 +98,18 @@ def test_step_and_settle_break_no_level_for_a_lower_one(method, seed):
     assert (plans - before).abs().max() > 0.01
 
 
+@pytest.mark.parametrize(
+    ("top", "next_"), [("ego.speed <= 10 m/s", "ego.speed >= 9.995 m/s"), ("ego.y <= 0 m", "ego.y >= 0 m")]
+)
+def test_settle_keeps_levels_that_only_just_hold(top, next_):
+    text = f"""safety top: always {top} within 0
+traffic next: always {next_} within 0
+comfort slow: always[2 s, 4 s] ego.speed <= 5 m/s"""
+    guide, plans = normlang.Guide(normlang.parse(text), road(10)), cruise(road(10))
+    assert holding(guide.check(plans)[0]) == {"top", "next"}
+    assert holding(guide.check(guide.settle(plans))[0]) >= {"top", "next"}
+
+
 @pytest.mark.parametrize("scale", [1e-6, 1e6])
 def test_the_scale_of_a_level_changes_nothing(scale):
     text = "safety: avoid_collisions() weight {}\ncomfort: limit_accel() weight {}\ncomfort: limit_jerk() weight {}"
