@@ -1,4 +1,4 @@
-"""The JSON that `check`, `sample` and `dry-run` print. Infinite numbers are null, so any parser can read it."""
+"""The JSON that `check`, `sample` and `dry-run` print. Infinities and NaN, which JSON lacks, are null."""
 
 import json
 import math
@@ -81,4 +81,4 @@ def _finite(value: object) -> object:
         return {key: _finite(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_finite(item) for item in value]
-    return None if isinstance(value, float) and math.isinf(value) else value
+    return None if isinstance(value, float) and not math.isfinite(value) else value
