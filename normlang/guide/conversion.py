@@ -31,6 +31,7 @@ class Converter:
         ones, known = origin.new_ones(1, len(layout.channels)), [CHANNELS.index(name) for name in self._names]
         scaling = (torch.as_tensor(v, dtype=ones.dtype, device=ones.device) * ones for v in (layout.mean, layout.std))
         mean, std = (values[:, self._columns] for values in scaling)
+        self._rows = {len(mean), len(std)} - {1}
         if layout.frame == "ego":
             origin = origin.new_tensor([layout.rear_axle, 0, 0]).expand_as(origin)
         zero, turn = _frame(origin, layout.rear_axle)
@@ -43,6 +44,8 @@ class Converter:
         """(B, T, channels) to (B, T, 4). Headings may be whole turns away from their neighbours."""
         if plans.is_floating_point() and self._reach * torch.finfo(plans.dtype).eps / 2 > COARSEST:
             raise InputError(f"{plans.dtype} is too coarse for coordinates of {self._reach:,.0f} m; use torch.float64")
+        if self._rows - {plans.shape[1]}:
+            raise InputError(f"the layout's mean and std must each have 1 row or the plans' {plans.shape[1]}")
         values = plans if self._columns == list(range(plans.shape[-1])) else plans[..., self._columns]
         values = values.to(self._turn.dtype) if self._std is None else values.to(self._std.dtype) * self._std
         values = ((values.unflatten(0, (len(self._turn), -1)) - self._zero).flatten(1, 2) @ self._turn).view_as(values)

@@ -1,5 +1,6 @@
 """How a planner lays out its plans."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -37,5 +38,16 @@ class Layout:
             raise InputError("cos and sin come as a pair, and so do vx and vy")
         if self.frame not in ("scene", "ego"):
             raise InputError(f"the frame is 'scene' or 'ego', not {self.frame!r}")
-        if not 0 < self.dt < torch.inf or not bool((torch.as_tensor(self.std) != 0).all()):
-            raise InputError("dt must be positive, and std must not be 0")
+        if not 0 < self.dt < math.inf or not math.isfinite(self.rear_axle):
+            raise InputError("dt must be positive, and rear_axle finite")
+        plain = {"channels": tuple(self.channels), "mean": self._scaling("mean"), "std": self._scaling("std")}
+        for name, value in plain.items():  # so that two layouts can be compared
+            object.__setattr__(self, name, value)
+
+    def _scaling(self, name: str) -> object:
+        values, count = torch.as_tensor(getattr(self, name), dtype=torch.float64), len(self.channels)
+        if values.ndim > 2 or values.shape[-1:] not in ((), (1,), (count,)):
+            raise InputError(f"{name} must be one number, ({count},) or (T, {count}), not {tuple(values.shape)}")
+        if not values.isfinite().all() or (name == "std" and not values.all()):
+            raise InputError("mean and std must be finite, and std must not be 0")
+        return values.tolist()

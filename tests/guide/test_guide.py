@@ -194,11 +194,32 @@ def test_unusable_plans_get_a_message(plans, message, method):
 
 
 @pytest.mark.parametrize(
-    "options", [{"channels": ("x", "z")}, {"channels": ("x", "y", "cos")}, {"frame": "map"}, {"dt": 0}, {"std": 0}]
+    "options",
+    [
+        {"channels": ("x", "z")},
+        {"channels": ("x", "y", "cos")},
+        {"frame": "map"},
+        {"dt": 0},
+        {"std": 0},
+        {"std": torch.nan},
+        {"rear_axle": torch.nan},
+        {"mean": [0, 0, 0]},
+        {"mean": torch.zeros(1, 1, 4)},
+    ],
 )
 def test_unusable_layouts_get_a_message(options):
     with pytest.raises(InputError):
         Layout(**options)
+
+
+def test_a_scaling_for_another_horizon_gets_a_message():
+    with pytest.raises(InputError, match="the plans' 40"):
+        Guide(LIMIT, road(), Layout(mean=torch.zeros(30, 4))).check(cruise(road()))
+
+
+def test_layouts_compare_by_value():
+    assert Layout(channels=["x", "y", "heading", "speed"]) == Layout()
+    assert Layout(mean=torch.ones(4)) == Layout(mean=[1, 1, 1, 1]) != Layout()
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
