@@ -32,8 +32,8 @@ from normlang.syntax.diagnostics import Diagnostic, RuleError, listing, misspelt
 from normlang.syntax.parser import MAX_NESTING
 from normlang.units import ONE, SECOND
 
-MAX_STEPS = 20_000
-"""Expressions evaluated, plus two for each character of the files."""
+MAX_EVALUATIONS = 20_000
+"""Of expressions, while definitions are expanded. Each character of the files allows two more."""
 MAX_QUANTIFIERS = 4
 
 _NOTHING = Node(UNKNOWN)
@@ -58,7 +58,7 @@ class Evaluator:
         self._types: dict[tree.Parameter, Type] = {}
         self._expanded: dict[Hashable, Value] = {}
         self._depth = 0
-        self._steps_left = MAX_STEPS + 2 * sum(len(source.text) for source in project.modules)
+        self._evaluations_left = MAX_EVALUATIONS + 2 * sum(len(source.text) for source in project.modules)
 
     def evaluate(self, expr: tree.Expr, scope: Scope, wanted: Type = UNKNOWN, reason: str = "") -> Value:
         """The value of `expr`. An error is recorded, not raised, and gives a value of unknown type."""
@@ -80,10 +80,10 @@ class Evaluator:
             self._depth -= 1
 
     def _spend(self, expr: tree.Expr) -> None:
-        self._steps_left -= 1
-        if self._steps_left == 0:
+        self._evaluations_left -= 1
+        if self._evaluations_left == 0:
             raise error("E002", "the definitions expand to far more than the file's own size", expr.span)
-        if self._steps_left < 0:
+        if self._evaluations_left < 0:
             raise RuleError
         if self._depth > MAX_NESTING:
             raise error("E002", f"definitions and expressions are nested more than {MAX_NESTING} deep", expr.span)

@@ -9,7 +9,7 @@ import sympy
 from normlang.analysis.graph import FOLDS
 from normlang.analysis.notation import Formula, as_text, call, interval, number, over
 from normlang.analysis.primitives import ANY, FIELDS, PRIMITIVES
-from normlang.analysis.rules import FUTURE, PAST, Node, Rule
+from normlang.analysis.rules import DUALS, FUTURE, PAST, Node, Rule
 
 LEGEND = """\
 Numbers are in SI units. The plan's rows are at t = dt, 2 dt, ... T, and windows are cut at the ends of the data.
@@ -17,7 +17,6 @@ A flag is +oo when true and -oo when false. A step that only a flag breaks count
 
 _ZERO = sympy.S.Zero
 _T, _DT = sympy.symbols("T dt")
-_DUALS = {"and": "or", "or": "and", "always": "eventually", "eventually": "always", "exists": "forall"}
 
 
 def margin(rule: Rule) -> Formula:
@@ -78,8 +77,8 @@ def _inward(node: Node) -> Node:
     """The same formula, with a negation moved inwards and nested `or`s merged."""
     if node.op == "not" and node.args[0].op == "not":
         return _inward(node.args[0].args[0])
-    if node.op == "not" and (inner := node.args[0]).op in _DUALS:
-        node = Node(_DUALS[inner.op], tuple(Node("not", (arg,)) for arg in inner.args), inner.value)
+    if node.op == "not" and (inner := node.args[0]).op in DUALS:
+        node = Node(DUALS[inner.op], tuple(Node("not", (arg,)) for arg in inner.args), inner.value)
     if node.op == "or":
         forms = map(_inward, node.args)
         return Node("or", tuple(part for form in forms for part in (form.args if form.op == "or" else (form,))))

@@ -99,6 +99,6 @@ def _unknown(name: tree.Name, visible: Iterable[str]) -> Diagnostic:
             return Diagnostic(
                 "E101", f"unknown unit `{written.text}`; did you mean `{unit}`?", written, advice, (unit,)
             )
-    advice = f"Define it with `let {name.id} = ...`. A name may go undeclared only where a path is expected."
+    advice = f"Define it with `let {name.id} = ...`. Only a path, which the scene supplies, needs no definition."
     finding = misspelt("E101", message, span, [*visible, *CONSTANTS, *LOOKUPS, *keywords()])
     return finding if finding.repairs else Diagnostic("E101", message, span, advice)

@@ -68,7 +68,7 @@ _TABLE = (
     Primitive("ego", None, "agent", "The vehicle that is being steered."),
     Primitive("time", None, "s", "Seconds from now."),
     Primitive(
-        "route", None, "lane", "The scene's route, or else the best-aligned lane and its straightest successors."
+        "route", None, "lane", "The scene's route. By default the ego's lane, and the straightest way on from it."
     ),
     Primitive("lane", None, "lane", "The lane that holds the ego's centre; where several do, one that runs its way."),
     Primitive("left_lane", None, "lane", "The lane to the left of the route, fixed at t = 0."),

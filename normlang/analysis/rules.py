@@ -9,10 +9,11 @@ from typing import cast
 from normlang.analysis.modules import Project
 
 DEFAULT_TOLERANCE = 0.01
-"""How far below zero a constraint's margin may be, in its SI unit, unless the rule says `within`."""
 
 FUTURE = ("always", "eventually", "until")
 PAST = ("historically", "once", "since")
+DUALS = {"and": "or", "or": "and", "always": "eventually", "eventually": "always", "exists": "forall"}
+"""What an operator becomes when a negation moves inside it."""
 WHOLE_PLAN = ("mean", "lowest", "highest", "final", "braking_clearance")
 """Primitives that read the plan's rows, at whatever time they are evaluated."""
 OF_THE_EGO = ("ego", "lane", "road_margin", "swept_clearance", "braking_clearance")
@@ -93,6 +94,11 @@ class Rule:
     """The tolerance that the rule states, if any."""
     text: str = ""
 
+    @property
+    def tolerance(self) -> float:
+        """How far below 0 a constraint's margin may be, in its SI unit."""
+        return DEFAULT_TOLERANCE if self.within is None else self.within
+
 
 @dataclass(frozen=True)
 class RuleSet:
@@ -105,3 +111,8 @@ class RuleSet:
     overrides: Mapping[str, str] = field(default_factory=dict)
     project: Project | None = field(default=None, compare=False, repr=False)
     """The parsed files, so that overrides can change without reading them again."""
+
+    @property
+    def ranked(self) -> list[Rule]:
+        """The rules from the highest level down, and within a level in the file's order."""
+        return sorted(self.rules, key=lambda rule: self.levels.index(rule.level))

@@ -7,7 +7,7 @@ import click
 
 from normlang.analysis.lint.codes import codes
 from normlang.analysis.load import load
-from normlang.analysis.rules import Rule, RuleSet
+from normlang.analysis.rules import RuleSet
 from normlang.cli.options import set_option
 from normlang.errors import InputError
 from normlang.syntax.diagnostics import printable
@@ -36,16 +36,12 @@ def command(subject: str | None, latex: bool, overrides: dict[str, str]) -> None
         click.echo("\n".join(map(printable, _latex(rules) if latex else _text(rules))))
 
 
-def _by_level(rules: RuleSet) -> list[Rule]:
-    return sorted(rules.rules, key=lambda rule: rules.levels.index(rule.level))
-
-
 def _text(rules: RuleSet) -> list[str]:
     from normlang.analysis.formulas import LEGEND, energy, margin
     from normlang.analysis.notation import as_latex, as_text
 
     lines = []
-    for rule in _by_level(rules):
+    for rule in rules.ranked:
         lines.append(f"{rule.name}  ({rule.text})")
         if not rule.objective:
             lines.append(f"  margin = {as_text(margin(rule))}")
@@ -59,4 +55,4 @@ def _latex(rules: RuleSet) -> list[str]:
     from normlang.analysis.notation import as_latex
 
     names = {rule.name: rule.name.replace("_", r"\_") for rule in rules.rules}
-    return [rf"\[ E_\mathrm{{{names[rule.name]}}} = {as_latex(energy(rule))} \]" for rule in _by_level(rules)]
+    return [rf"\[ E_\mathrm{{{names[rule.name]}}} = {as_latex(energy(rule))} \]" for rule in rules.ranked]

@@ -30,15 +30,13 @@ class RuleFiles:
     def __iter__(self) -> Iterator[tuple[Path, Source]]:
         for path in dict.fromkeys(file for given in self.paths for file in _expand(given)):
             try:
-                yield (
-                    path,
-                    Source(self.stdin_name, _stdin())
-                    if path == STDIN
-                    else Source(str(path), read_text(path, MAX_BYTES)),
-                )
+                yield path, self._read(path)
             except InputError as error:
                 complain("error", error)
                 self.failed = True
+
+    def _read(self, path: Path) -> Source:
+        return Source(self.stdin_name, _stdin()) if path == STDIN else Source(str(path), read_text(path, MAX_BYTES))
 
 
 def _expand(path: Path) -> list[Path]:

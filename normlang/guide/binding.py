@@ -13,7 +13,7 @@ from normlang.compose.problem import Goal, Problem
 from normlang.compose.settle import NO_RESTART, close_alone, wanting
 from normlang.compose.step import step
 from normlang.energy import Program
-from normlang.energy.verdicts import Verdict, tolerance
+from normlang.energy.verdicts import Verdict
 from normlang.errors import InputError
 from normlang.guide.workspace import Workspace
 from normlang.terms import Measure
@@ -112,7 +112,6 @@ def _goals(rules: RuleSet) -> tuple[Goal, ...]:
         rule = rules.rules[index]
         heaviest = max(peer.weight for peer, rank in zip(rules.rules, ranks, strict=True) if rank == ranks[index])
         weight = float(f"{rule.weight / heaviest:.12g}")  # rounded, so that rescaling a level changes not one bit
-        goals.append(
-            Goal(index, ranks[index], weight, rule.objective, rule.within if rule.objective else tolerance(rule))
-        )
+        within = rule.within if rule.objective else rule.tolerance
+        goals.append(Goal(index, ranks[index], weight, rule.objective, within))
     return tuple(goals)

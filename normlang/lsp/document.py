@@ -27,9 +27,8 @@ class Document:
         if finding.span.source is self.source:
             return finding
         for use, module in self.project.root.uses.items():
-            if finding.severity == "error" and finding.span.source in {
-                other.source for other in (module, *module.below)
-            }:
+            sources = {other.source for other in (module, *module.below)}
+            if finding.severity == "error" and finding.span.source in sources:
                 return Diagnostic(finding.code, f"{finding.span}: {finding.message}", use.path.span)
         return None
 

@@ -17,6 +17,7 @@ Plans = NDArray[np.float64]
 """(B, T, 4): x, y, heading and speed at t = dt, 2 dt, ..."""
 
 MAX_STEPS = 2_000
+"""Rows in one plan."""
 _UNITS = {"t": "s", "x": "m", "y": "m", "heading": "rad", "speed": "m/s"}
 _ROUNDING = 0.06
 """How far a time may be from its place on the grid, in steps. 30 Hz written to the millisecond is off by 0.01."""
@@ -60,7 +61,7 @@ def recorded_plan(scene: Scene) -> tuple[Plans, float]:
         )
     end = scene.recorded[-1, 0]
     dt = round(max(float(np.median(np.diff(scene.recorded[:, 0], prepend=0))), end / MAX_STEPS, TIME_SLACK), 9)
-    track = np.vstack([[0.0, scene.ego.x, scene.ego.y, scene.ego.heading, scene.ego.speed], scene.recorded])
+    track = np.vstack([[0.0, *scene.ego.state], scene.recorded])
     return resample(track, steps(end, dt))[None, :, 1:], dt
 
 

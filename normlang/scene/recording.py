@@ -19,6 +19,7 @@ HISTORY = 5.0
 COAST = 60.0
 """Seconds for which agents keep their last velocity when the recording stops while they are still in it."""
 _ACCEL_SPAN = 0.3
+"""Seconds over which the ego's acceleration is read. Recorded speeds are too noisy for a single step."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,7 +108,7 @@ class Recording:
         history = resample(past, -steps(min(HISTORY, -past[0, 0]), self.dt)[::-1])
         history[:, 3] += heading - np.unwrap(past[:, 3])[-1]
         accel = None
-        if len(history):  # over a few samples, because recorded speeds are noisy
+        if len(history):
             t, *_, earlier = history[np.abs(history[:, 0] + _ACCEL_SPAN).argmin()].tolist()
             accel = (speed - earlier) / -t
         return Ego(x, y, heading, max(speed, 0.0), accel, driver.length, driver.width, driver.kind, history)

@@ -36,12 +36,17 @@ class Ego:
     heading: float = 0.0
     speed: float = 0.0
     accel: float | None = None
-    length: float = 4.5
-    width: float = 2.0
+    length: float = SIZES["car"][0]
+    width: float = SIZES["car"][1]
     kind: Kind = "car"
     history: Track = field(default_factory=lambda: np.empty((0, 5)))
     """Rows with t < 0."""
     limits: Limits = field(default_factory=Limits)
+
+    @property
+    def state(self) -> NDArray[np.float64]:
+        """(4,) x, y, heading and speed at t = 0."""
+        return np.array([self.x, self.y, self.heading, self.speed], dtype=np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,7 +108,7 @@ class Scene:
     agents: tuple[Agent, ...] = ()
     lanes: tuple[Lane, ...] = ()
     route: tuple[str, ...] = ()
-    """Lane ids in driving order. If empty, the best-aligned lane and its straightest successors serve."""
+    """Lane ids in driving order. If empty, the route is the ego's lane and the straightest way on from it."""
     road: tuple[Points, ...] = ()
     """Polygons whose union is the drivable area. If empty, the lanes are the drivable area."""
     lights: tuple[Light, ...] = ()

@@ -227,7 +227,7 @@ def _expectation(terminals: set[str]) -> str:
         return "a condition or a number" if "ALWAYS" in terminals else "a number"
     if terminals & {"STAR", "IMPLIES"}:
         closers = [lark().get_terminal(name).pattern.value for name in sorted(terminals & {"COMMA", "RPAR", "RSQB"})]
-        return listing(closers, "or").join(("an operator or ", "")) if closers else "an operator"
+        return f"an operator or {listing(closers, 'or')}" if closers else "an operator"
     described = {"NAME": "a name", "TEXT": "text in quotes", "$END": "the end of the line"}
     return " or ".join(
         described.get(name) or f"`{lark().get_terminal(name).pattern.value}`" for name in sorted(terminals)

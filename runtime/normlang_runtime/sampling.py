@@ -58,7 +58,7 @@ def sample(
     if samples < 1 or order not in get_args(Order):
         raise InputError("there must be at least one sample, and the order is plan-first or joint")
     owners = torch.arange(len(guide.scenes), device=model.device).repeat_interleave(samples)
-    poses = [(scene.ego.x, scene.ego.y, scene.ego.heading) for scene in guide.scenes]
+    poses = [scene.ego.state[:3].tolist() for scene in guide.scenes]
     sampler = _Sampler(
         model,
         model.observe(guide.scenes)[owners],

@@ -7,7 +7,7 @@ from itertools import combinations, islice
 
 from normlang.analysis.checker import Checker
 from normlang.analysis.lint.claims import Claim, claims, impossible
-from normlang.analysis.rules import DEFAULT_TOLERANCE, Node, Rule
+from normlang.analysis.rules import Node, Rule
 from normlang.syntax import tree
 from normlang.syntax.diagnostics import Diagnostic
 
@@ -15,6 +15,7 @@ MAX_CLAIMS = 300
 """Claims are compared in pairs, so only this many of a file's are."""
 MAX_FINDINGS = 50
 _STEP = 0.1
+"""Seconds between the samples of a default plan."""
 _RUNS_OFF = "At the plan's last row the inner window is empty, and so {1}. End the outer one sooner: `{0}[0 s, 2 s]`."
 
 
@@ -54,7 +55,7 @@ def _constraints(checker: Checker) -> Iterator[_Constraint]:
     budget = MAX_CLAIMS
     for statement, rule in sorted(checker.rules.items(), key=lambda item: checker.rank(item[1])):
         if not rule.objective:
-            whole = Claim(rule.body, DEFAULT_TOLERANCE if rule.within is None else rule.within)
+            whole = Claim(rule.body, rule.tolerance)
             parts = tuple(islice(claims(whole), budget + 1))
             if (budget := budget - len(parts)) < 0:
                 return
@@ -148,7 +149,8 @@ def _inside(inner: Claim, outer: Claim) -> bool:
 def _overlap(first: Claim, second: Claim) -> bool:
     """Whether the windows share a sample: by nesting, or at the default time step."""
     start, end = max(first.window[0], second.window[0], _STEP), min(first.window[1], second.window[1])
-    return _inside(first, second) or _inside(second, first) or start + (-start + 1e-9) % _STEP <= end + 2e-9
+    next_sample = start + (1e-9 - start) % _STEP
+    return _inside(first, second) or _inside(second, first) or next_sample <= end + 2e-9
 
 
 def _clash(first: Claim, second: Claim) -> str:

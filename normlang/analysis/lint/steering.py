@@ -18,7 +18,7 @@ def check(checker: Checker) -> Iterator[Diagnostic]:
     lowest = max((checker.rank(rule) for rule in checker.rules.values()), default=0)
     for statement, rule in checker.rules.items():
         yield from _unsteerable(statement, rule)
-        if rule.objective and rule.within is None and checker.rank(rule) < lowest and steers(rule.body, False):
+        if rule.objective and rule.within is None and checker.rank(rule) < lowest and _steers(rule.body, later=False):
             yield _starving(statement, rule, checker)
     for item in checker.project.statements:
         if isinstance(item, tree.Rule | tree.Definition):
@@ -26,12 +26,12 @@ def check(checker: Checker) -> Iterator[Diagnostic]:
 
 
 @lru_cache(maxsize=4096)
-def steers(node: Node, later: bool) -> bool:
+def _steers(node: Node, later: bool) -> bool:
     """Whether the plan has a gradient through `node`, judged at the plan's rows if `later`, and else at t = 0."""
     if node.op in _NO_GRADIENT or (node.op == "field" and node.value in ("length", "width", "speed_limit")):
         return False
     later = later or node.op in _LOOKS_AHEAD
-    return later if node.op in OF_THE_EGO else any(steers(arg, later) for arg in node.args)
+    return later if node.op in OF_THE_EGO else any(_steers(arg, later) for arg in node.args)
 
 
 def _looks_ahead(node: Node) -> bool:
@@ -41,7 +41,11 @@ def _looks_ahead(node: Node) -> bool:
 def _unsteerable(statement: tree.Rule, rule: Rule) -> Iterator[Diagnostic]:
     body, span = statement.body, statement.body.span
     parts = rule.body.args if rule.body.op == "and" else (rule.body,)
-    stuck = [part for part in parts if steers(part, True) and not steers(part, False) and not _looks_ahead(part)]
+    stuck = [
+        part
+        for part in parts
+        if _steers(part, later=True) and not _steers(part, later=False) and not _looks_ahead(part)
+    ]
     if stuck and rule.objective:
         written = body.operands[0].span.text if isinstance(body, tree.Operation) else None
         message = "this objective is judged only at t = 0, which no plan can change"
@@ -52,8 +56,9 @@ def _unsteerable(statement: tree.Rule, rule: Rule) -> Iterator[Diagnostic]:
         what = "this constraint" if whole else f"`{stuck[0].text}`"
         message = f"{what} has no `always`, `eventually` or `until`, so it is judged only at t = 0"
         advice = "No plan can change the present. Put `always` or `eventually` in front of it."
-        yield Diagnostic("W301", message, span, advice, (f"always {span.text}", f"eventually {span.text}") * whole)
-    elif not steers(rule.body, False):
+        repairs = (f"always {span.text}", f"eventually {span.text}") if whole else ()
+        yield Diagnostic("W301", message, span, advice, repairs)
+    elif not _steers(rule.body, later=False):
         advice = (
             "It can be checked, but only flags, counts, other agents and the past decide it.\n"
             "Bound a signal of the ego's, such as `gap(a)`, `distance_to(l)` or `ego.speed`, outside `given`."
@@ -68,7 +73,7 @@ def _escapes(expr: tree.Expr, checker: Checker, later: bool | None) -> Iterator[
         return
     if isinstance(expr, tree.Operation) and expr.op == "implies":
         premise, consequence = (checker.evaluator.values[operand] for operand in expr.operands)
-        if steers(premise.node, not _looks_ahead(consequence.node) if later is None else later):
+        if _steers(premise.node, not _looks_ahead(consequence.node) if later is None else later):
             message = f"guidance can escape this rule by making {quoted(premise.expr)} false"
             advice = "Wrap the condition in `given(...)`, so that only what it implies is steered."
             repair = f"given({tree.bare(premise.expr).span.text})"

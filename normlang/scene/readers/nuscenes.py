@@ -11,6 +11,7 @@ import numpy as np
 
 from normlang.errors import InputError
 from normlang.files import read_text
+from normlang.motion.polyline import Array
 from normlang.scene.readers.entry import suggestion
 from normlang.scene.recording import Recording, malformed
 from normlang.scene.scene import Agent, Kind, Track
@@ -24,7 +25,9 @@ AXLE_TO_CENTRE = 3.412 - EGO_LENGTH / 2
 """Poses are of the rear axle. The front radar, which is in the bumper, is calibrated 3.412 m ahead of it."""
 _VERSIONS = ("v1.0-trainval", "v1.0-mini", "v1.0-test")
 _NOW = 2.0
+"""The default present, in seconds."""
 _SPEED_SPAN = 0.2
+"""Seconds over which a speed is read from poses."""
 _KINDS: dict[str, Kind] = {
     "human": "pedestrian",
     "animal": "pedestrian",
@@ -159,7 +162,7 @@ def _track(poses: Iterable[tuple[int, list[float], list[float]]]) -> Track:
     return np.column_stack([micros / 1e6, places[:, :2], heading, np.zeros(len(micros))])
 
 
-def _speed_so_far(track: Track) -> Any:
+def _speed_so_far(track: Track) -> Array:
     """Speed from each pose and those just before it, so that none but the first tells of the future."""
     t, x, y = track[:, :3].T
     since = np.maximum(t[1:] - _SPEED_SPAN, t[0])
