@@ -30,7 +30,8 @@ def shrunk(design: str, steps: int, out: Path) -> TrainConfig:
     order, double, single = DESIGNS[design]
     run = read_train_config(Path(__file__).parents[1] / "examples" / "tiny.yaml")
     backbone = replace(run.model.backbone, hidden_size=96, num_heads=3, depth=double, depth_single_blocks=single)
-    model = replace(run.model, order=order, backbone=backbone, plan=replace(run.model.plan, depth=None))
+    plan = replace(run.model.plan, depth=None)
+    model = replace(run.model, order=order, backbone=backbone, plan=plan, video_temperature=1.0)
     optimizer = replace(run.optimizer, lr=0.003, muon_lr=0.003)
     data, loss = replace(run.data, codec_clips=256), replace(run.loss, plan_draws=1)
     return replace(run, out=out / design, steps=steps, batch=24, model=model, data=data, loss=loss, optimizer=optimizer)

@@ -3,11 +3,13 @@
     python -m benchmarks.prior
 
 The best of 8 unguided plans is compared with what recorded cars then did. The model was trained on none of them.
+A quarter of the cars are set aside for choosing sampling settings, and are not reported.
 """
 
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from zlib import crc32
 
 import numpy as np
 import torch
@@ -22,12 +24,12 @@ DATA = {"Argoverse 2": "av2_forecasting", "NGSIM": "commonroad_ngsim"}
 TIMES = np.arange(1, 41) / 10
 
 
-def moments(folder: Path) -> Iterator[Scene]:
+def moments(folder: Path, *, tuning: bool = False) -> Iterator[Scene]:
     """Every car that is not parked, every 2 s, wherever 1 s of its past and 4 s of its future are recorded."""
     for recording in map(read_recording, find(folder)):
         for agent in recording.agents:
-            track = agent.track
-            if agent.kind == "car" and np.hypot(*(track[-1, 1:3] - track[0, 1:3])) > 5:
+            track, set_aside = agent.track, crc32(agent.id.encode()) % 4 == 0
+            if set_aside == tuning and agent.kind == "car" and np.hypot(*(track[-1, 1:3] - track[0, 1:3])) > 5:
                 for at in np.arange(track[0, 0] + 1, track[-1, 0] - 4 + 1e-6, 2):
                     yield recording.scene(at, agent.id)
 

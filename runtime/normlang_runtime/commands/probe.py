@@ -49,13 +49,17 @@ def command(
     from normlang_runtime.probe.figures import draw_figures
     from normlang_runtime.probe.scores import scores
     from normlang_runtime.probe.trials import unseen_scenes
+    from normlang_runtime.processes import Processes
 
-    world = WorldModel.from_pretrained(model)
+    processes = Processes()
+    world = WorldModel.from_pretrained(model).to(processes.device)
     settings = {"steps": world.steps, "order": world.order} | {k: v for k, v in settings.items() if v is not None}
     scenes = unseen_scenes(clips, seed, scene)
     out.mkdir(parents=True, exist_ok=True)
     with terminal.progress() as progress:
         experiment = run_experiment(world, scenes, seed=seed, progress=progress, **settings)
+    if not processes.is_main:
+        return
     inputs = {"model": model and str(model), "scene": scene and str(scene), "seed": seed}
     document = {"settings": inputs | settings, **scores(experiment)}
     text = dumps(document, indent=2)

@@ -19,6 +19,7 @@ from normlang_runtime.model.clip import Layout
 from normlang_runtime.model.world_model import WorldModel
 from normlang_runtime.probe.motion import Video, dead_reckon, odometry, optical_flow
 from normlang_runtime.probe.trials import MANOEUVRES, RULES, Manoeuvre
+from normlang_runtime.processes import Processes
 from normlang_runtime.sampling import Progress, sample
 from normlang_runtime.world.camera import from_ego, plan_poses, render_along, render_past
 from normlang_runtime.world.lens import Floats, Lens
@@ -77,10 +78,29 @@ def run_experiment(
     for done, manoeuvre in enumerate(MANOEUVRES):
         if progress:
             progress(manoeuvre, done, len(MANOEUVRES))
-        guide = Guide(parse(RULES[manoeuvre]), list(scenes), PlanLayout(dt=model.dt))
-        result = sample(model, guide, generator=torch.Generator().manual_seed(seed), **settings)
-        guided[manoeuvre] = watch(scenes, result.plans, result.video, layout)
-    return Experiment(layout, scenes, watch(scenes, result.unguided, result.unguided_video, layout), guided)
+        plans, videos = _sample_pairs(model, scenes, RULES[manoeuvre], seed, settings)
+        guided[manoeuvre] = watch(scenes, plans[1], videos[1], layout)
+    return Experiment(layout, scenes, watch(scenes, plans[0], videos[0], layout), guided)
+
+
+def _sample_pairs(
+    model: WorldModel, scenes: Sequence[Scene], rules: str, seed: int, settings: dict[str, Any]
+) -> tuple[Tensor, Tensor]:
+    """Unguided and guided plans (2, N, T, 4), and their videos. Each process samples a run of the scenes."""
+    processes, layout = Processes(), model.config.layout
+    start, stop = (len(scenes) * index // processes.count for index in (processes.index, processes.index + 1))
+    plans = torch.zeros(2, len(scenes), layout.horizon, 4, dtype=torch.float64, device=model.device)
+    videos = plans.new_zeros(2, len(scenes), len(layout.frame_times), layout.height, layout.width, 3, dtype=torch.uint8)
+    generator = torch.Generator().manual_seed(seed)
+    if start:
+        model.noise(start, generator=generator)  # so that a scene's noise does not depend on who samples it
+    if start < stop:
+        guide = Guide(parse(rules), list(scenes[start:stop]), PlanLayout(dt=model.dt))
+        result = sample(model, guide, generator=generator, **settings)
+        assert result.video is not None and result.unguided_video is not None
+        plans[:, start:stop] = torch.stack([result.unguided, result.plans])
+        videos[:, start:stop] = torch.stack([result.unguided_video, result.video])
+    return processes.sum(plans), processes.sum(videos)
 
 
 def watch(scenes: Sequence[Scene], plans: Tensor, videos: Tensor | None, layout: Layout) -> Rollouts:

@@ -13,7 +13,9 @@ STOPPED = 0.1
 
 
 def scores(experiment: Experiment) -> dict[str, Any]:
-    guided = {name: _compared(experiment, name) | _alone(rollouts) for name, rollouts in experiment.guided.items()}
+    guided: dict[str, Any] = {
+        name: _compared(experiment, name) | _alone(rollouts) for name, rollouts in experiment.guided.items()
+    }
     return {
         "clips": len(experiment.scenes),
         "unguided": _alone(experiment.unguided),

@@ -1,6 +1,7 @@
 """The front camera: what the ego sees of any scene."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -13,10 +14,31 @@ from normlang_runtime.world.boxes import draw_boxes
 from normlang_runtime.world.ground import draw_ground, draw_sky
 from normlang_runtime.world.lens import Floats, Lens, seen_from
 
+NOISE = 20
+"""A past turn is believed if it is this many times larger than the heading's jitter, its mean second difference."""
 
-def render_past(scene: Scene, layout: Layout) -> Tensor:
-    """The frames that a model observes, uint8 (P, H, W, 3). They show nothing that happens after t = 0."""
-    return _render(scene, layout, layout.past_times, past_poses(scene.ego, np.array(layout.past_times)))
+
+def render_past(scene: Scene, layout: Layout, *, exact: bool = False) -> Tensor:
+    """The frames that a model observes, uint8 (P, H, W, 3). They show nothing that happens after t = 0.
+
+    Unless the history is `exact`, the camera is steadied: a model would take a recorded heading's jitter for a turn.
+    """
+    ego = scene.ego if exact else steadied(scene.ego)
+    return _render(scene, layout, layout.past_times, past_poses(ego, np.array(layout.past_times)))
+
+
+def steadied(ego: Ego) -> Ego:
+    """The ego with a straight history, if its last 1.5 s hold no turn that stands out from the noise."""
+    if not len(ego.history):
+        return ego
+    track = np.vstack([ego.history, _now(ego)])
+    headings = track_at(track, np.arange(-15, 1) / 10)[:, 2]
+    if np.ptp(headings) >= NOISE * np.abs(np.diff(headings, 2)).mean():
+        return ego
+    behind = np.hypot(ego.history[:, 1] - ego.x, ego.history[:, 2] - ego.y)
+    history = ego.history.astype(float)
+    history[:, 1:4] = _straight(ego, -behind)
+    return replace(ego, history=history)
 
 
 def render_along(scene: Scene, plan: Floats, layout: Layout) -> Tensor:
@@ -39,8 +61,7 @@ def past_poses(ego: Ego, times: Floats) -> Floats:
     if len(ego.history) or not ego.accel:
         return poses
     moving = np.maximum(times, -ego.speed / ego.accel) if ego.accel > 0 else times
-    distance = ego.speed * moving + ego.accel * moving**2 / 2
-    return np.asarray(_now(ego)[1:4] + distance[:, None] * (np.cos(ego.heading), np.sin(ego.heading), 0))
+    return _straight(ego, ego.speed * moving + ego.accel * moving**2 / 2)
 
 
 def from_ego(ego: Ego, poses: Floats) -> Floats:
@@ -56,6 +77,10 @@ def _render(scene: Scene, layout: Layout, times: Sequence[float], poses: Floats)
         others = np.stack([_agent_poses(agent, np.array(times)) for agent in scene.agents], axis=1)
         draw_boxes(frames, scene.agents, seen_from(poses[:, None], others), lens)
     return torch.from_numpy(frames).round_().clamp_(0, 255).byte().permute(0, 2, 3, 1).contiguous()
+
+
+def _straight(ego: Ego, ahead: Floats) -> Floats:
+    return np.asarray(_now(ego)[1:4] + ahead[:, None] * (np.cos(ego.heading), np.sin(ego.heading), 0))
 
 
 def _now(ego: Ego) -> Floats:

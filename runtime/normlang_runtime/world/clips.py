@@ -32,5 +32,5 @@ class GeneratedClips:
         scene = generate_scene(rng, abrupt=abrupt)
         assert scene.recorded is not None
         plan = scene.recorded[:, 1:]
-        past, future = render_past(scene, self.layout), render_along(scene, plan, self.layout)
+        past, future = render_past(scene, self.layout, exact=True), render_along(scene, plan, self.layout)
         return Clip(past, future, torch.from_numpy(plan).float(), scene.ego.speed, natural=not abrupt)

@@ -45,17 +45,17 @@ class StripCodec(nn.Module):
     def encode(self, pixels: Tensor) -> Tensor:
         """(B, 3, T, H, W) in [-1, 1] -> (B, channels, T, 1, 1)"""
         codes = (self._cut(pixels) - self.mean) @ self.basis / self.scale
-        return codes.unflatten(1, (len(pixels), -1)).permute(1, 0, 3, 2).flatten(1, 2)[..., None, None]
+        return torch.unflatten(codes, 1, (len(pixels), -1)).permute(1, 0, 3, 2).flatten(1, 2)[..., None, None]
 
     def decode(self, latents: Tensor) -> Tensor:
-        codes = latents[..., 0, 0].unflatten(1, (self.strips, -1)).permute(1, 0, 3, 2).flatten(1, 2)
+        codes = torch.unflatten(latents[..., 0, 0], 1, (self.strips, -1)).permute(1, 0, 3, 2).flatten(1, 2)
         strips = codes * self.scale @ self.basis.mT + self.mean
         strips = strips.view(len(strips), len(latents), latents.shape[2], 3, self.height, -1)
         return strips.permute(1, 3, 2, 4, 0, 5).flatten(-2)
 
     def _cut(self, pixels: Tensor) -> Tensor:
         """(B, 3, T, H, W) -> (strips, B * T, pixels in a strip)"""
-        return pixels.unflatten(-1, (self.strips, -1)).permute(4, 0, 2, 1, 3, 5).flatten(3).flatten(1, 2)
+        return torch.unflatten(pixels, -1, (self.strips, -1)).permute(4, 0, 2, 1, 3, 5).flatten(3).flatten(1, 2)
 
 
 def _principal_axes(rows: Tensor, count: int) -> Tensor:
@@ -64,4 +64,5 @@ def _principal_axes(rows: Tensor, count: int) -> Tensor:
     for _ in range(3):
         axes = torch.linalg.qr(rows.mT @ (rows @ axes)).Q
     codes = rows @ axes
-    return axes @ torch.linalg.eigh(codes.mT @ codes).eigenvectors.flip(-1)[..., :count]
+    rotation: Tensor = torch.linalg.eigh(codes.mT @ codes).eigenvectors
+    return axes @ rotation.flip(-1)[..., :count]

@@ -18,7 +18,7 @@ LIMITS = Limits()
 
 def present_speed(rng: Generator) -> float:
     low, high = rng.choice([(0, 0), (0, 18), (12, 36)], p=[0.08, 0.6, 0.32])
-    return rng.uniform(low, high)
+    return float(rng.uniform(low, high))
 
 
 def everyday_accel(rng: Generator, speed: float) -> Floats:
@@ -35,7 +35,7 @@ def everyday_accel(rng: Generator, speed: float) -> Floats:
         accel = accel / 2 - onset * rng.uniform(0.8, 3.2)
     elif manoeuvre < 0.33 and speed < 10:
         accel = accel / 2 + onset * rng.uniform(0.6, 2.2)
-    return np.clip(accel, -LIMITS.braking, LIMITS.acceleration)
+    return np.asarray(np.clip(accel, -LIMITS.braking, LIMITS.acceleration))
 
 
 def abrupt_accel(rng: Generator, everyday: Floats) -> Floats:
@@ -74,7 +74,7 @@ def bends(rng: Generator, distance: Floats, speeds: Floats) -> Floats:
 def sidestep(start: float, length: float, offset: float) -> Floats:
     """The curvature at `METRES` that moves a path `offset` to the left over `length`, and leaves its heading alone."""
     phase = np.clip((METRES - start) / length, 0, 1)
-    return 2 * np.pi * offset / length**2 * np.sin(2 * np.pi * phase)
+    return np.asarray(2 * np.pi * offset / length**2 * np.sin(2 * np.pi * phase))
 
 
 def everyday_steering(rng: Generator, speed: float, lane_changes: list[float]) -> Floats:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from normlang.scene.scene import SIZES, Agent, Ego, Kind, Lane, Scene, Track
 from normlang_runtime.world import drivers
@@ -23,7 +24,7 @@ class Road:
     """The offsets of the lanes that run the ego's way, from right to left."""
     oncoming: Floats
 
-    def poses(self, distance: Floats, offset: Floats | float) -> Floats:
+    def poses(self, distance: Floats, offset: Floats | float) -> NDArray[np.float64]:
         x, y, heading = (np.interp(distance, METRES, column) for column in self.path.T)
         return np.column_stack([x - offset * np.sin(heading), y + offset * np.cos(heading), heading])
 

@@ -34,7 +34,7 @@ def draw_ground(scene: Scene, poses: Floats, lens: Lens) -> Floats:
 
     surface = _surface(scene, x, y)[:, None]
     road, paint = np.minimum(surface, 1), np.maximum(surface - 1, 0)
-    colour = GRASS + road * (ASPHALT - GRASS)
+    colour: Floats = GRASS + road * (ASPHALT - GRASS)
     colour *= _shade(x, y, row_depth=ahead**2 / (lens.focal * lens.height))[:, None]
     colour += paint * (PAINT - colour)
     colour += np.clip((ahead - CLEAR) / (UNSEEN - CLEAR), 0, 1) * (HAZE - colour)

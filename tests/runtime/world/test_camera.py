@@ -6,7 +6,7 @@ import pytest
 from normlang.scene.scene import Agent, Ego, Lane, Scene
 from normlang.scene.sources import find
 from normlang_runtime.model.clip import Layout
-from normlang_runtime.world.camera import past_poses, render_along, render_past
+from normlang_runtime.world.camera import past_poses, render_along, render_past, steadied
 
 LAYOUT = Layout(64, 120, (-0.6, -0.3, 0.0), (0.3, 1.2))
 FOCAL, HORIZON, HEIGHT = 84, 16, 3
@@ -78,6 +78,15 @@ def test_the_past_shows_nothing_of_the_future():
 )
 def test_the_pose_one_second_ago(ego, behind):
     assert past_poses(ego, np.array([-1.0, 0.0])) == pytest.approx(np.array([[-behind, 0, 0], [0, 0, 0]]))
+
+
+@pytest.mark.parametrize(("yaw_rate", "jitter", "kept"), [(0, 0.01, False), (0.02, 0, True), (0.5, 0.005, True)])
+def test_jitter_is_steadied_and_turns_are_kept(yaw_rate, jitter, kept):
+    t = np.arange(-20, 0) / 10
+    heading = yaw_rate * t + np.random.default_rng(0).normal(0, jitter, 20)
+    history = steadied(Ego(speed=10, history=np.column_stack([t, 10 * t, 0 * t, heading, 10 + 0 * t]))).history
+    assert history[:, 3] == pytest.approx(heading if kept else 0)
+    assert history[:, 1] == pytest.approx(10 * t)
 
 
 def test_a_recorded_map_puts_road_under_the_ego(shared):
