@@ -78,9 +78,9 @@ def rehearse(rules: RuleSet, scene: "Scene | None") -> "Outcome":
     from normlang.guide.solve import solve
     from normlang.guide.steering import Step
     from normlang.report.outcome import Outcome
-    from normlang.scene.synthetic import MANOEUVRES, situations, trajectory
+    from normlang.scene.synthetic import STYLES, situations, trajectory
 
-    cases = {name: (scene, manoeuvre) for name, manoeuvre in MANOEUVRES.items()} if scene else situations(rules)
+    cases = {name: (scene, style) for name, style in STYLES.items()} if scene else situations(rules)
     guide = Guide(rules, scene or [own for own, _ in cases.values()], Layout(dt=_DT))
     start = torch.from_numpy(np.stack([trajectory(*case, _DT, _HORIZON) for case in cases.values()]))
 

@@ -120,7 +120,7 @@ class Bodies(ABC):
         return backward(signal.diff() / self.clock.dt, self.known)
 
 
-class Agents(Bodies):
+class Others(Bodies):
     """Every agent of every scene at the given times: agent a of scene s is number s * A + a."""
 
     def __init__(self, batch: SceneBatch, clock: Clock, states: Tensor, present: Tensor) -> None:

@@ -10,13 +10,12 @@ from collections.abc import Iterator
 
 import torch
 
-from normlang.analysis.rules import Node
+from normlang.analysis.rules import DUALS, Node
 from normlang.energy.culling import clearance_clauses, is_clearance
 from normlang.energy.demand import Clause, Demand
-from normlang.energy.facts import COMPARISONS, Analysis
+from normlang.energy.facts import COMPARISONS, FactTable
 from normlang.energy.logic import chances, counted, margin, truth
 
-_DUALS = {"and": "or", "or": "and", "eventually": "always", "always": "eventually", "exists": "forall"}
 _CONJUNCTIONS = ("and", "always", "forall")
 
 
@@ -107,7 +106,7 @@ class Forms(dict[Node, Node]):
     sides of `abs(x) <= c`, and all that `eventually` or `until` needs at its best moment.
     """
 
-    def __init__(self, facts: Analysis, *, fine: bool = False) -> None:
+    def __init__(self, facts: FactTable, *, fine: bool = False) -> None:
         self._facts, self.fine = facts, fine
 
     def conjuncts(self, node: Node) -> list[Node]:
@@ -120,8 +119,8 @@ class Forms(dict[Node, Node]):
             (inner,) = node.args
             if inner.op == "not":
                 form = self[inner.args[0]]
-            elif inner.op in _DUALS:
-                form = Node(_DUALS[inner.op], tuple(Node("not", (arg,)) for arg in inner.args), inner.value)
+            elif inner.op in DUALS:
+                form = Node(DUALS[inner.op], tuple(Node("not", (arg,)) for arg in inner.args), inner.value)
             elif inner.op in COMPARISONS:
                 form = Node("gt" if inner.op == "ge" else "ge", inner.args[::-1], unit=inner.unit)
         if self.fine and form.op in COMPARISONS and form.args[1].op == "abs":

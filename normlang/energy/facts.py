@@ -39,7 +39,7 @@ class Facts:
     """How many seconds it looks into the past, besides single steps."""
 
 
-class Analysis(dict[Node, Facts]):
+class FactTable(dict[Node, Facts]):
     """The facts of each node, worked out on first use."""
 
     def __missing__(self, node: Node) -> Facts:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from normlang.analysis.rules import FUTURE, PAST, Node, Rule
 from normlang.energy.clock import Clock
-from normlang.energy.facts import LANES, Analysis
+from normlang.energy.facts import LANES, FactTable
 from normlang.energy.stage import earliest
 from normlang.errors import InputError
 from normlang.scene.batch import SceneBatch
@@ -15,7 +15,7 @@ _STEPPING = ("previous", "rate", "swept_clearance", "field")
 """Each may look up to two samples back."""
 
 
-def clock_for(rule: Rule, facts: Analysis, batch: SceneBatch) -> Clock:
+def clock_for(rule: Rule, facts: FactTable, batch: SceneBatch) -> Clock:
     """The clock with as much history as the rule can see, so that only rules about the past pay for it."""
     clock, nodes = Clock(batch.dt, batch.horizon), list(rule.body.walk())
     if not any(node.op in (*PAST, "previous") for node in nodes):

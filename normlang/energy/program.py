@@ -13,7 +13,7 @@ from normlang.analysis.rules import Rule, RuleSet
 from normlang.energy.clauses import Forms, Splitter
 from normlang.energy.clock import Clock
 from normlang.energy.demand import Clause, Demand
-from normlang.energy.facts import Analysis
+from normlang.energy.facts import FactTable
 from normlang.energy.logic import NotANumberError, number
 from normlang.energy.needs import clock_for, require
 from normlang.energy.packing import energy_of, terms_of, timeline_of
@@ -40,7 +40,7 @@ class Program:
     def __init__(self, rules: RuleSet, batch: SceneBatch) -> None:
         """Raises InputError if a scene lacks a path, lane or agent that a rule names, or a window is empty."""
         self.rules, self.batch = rules, batch
-        self._facts = Analysis()
+        self._facts = FactTable()
         forms = Forms(self._facts)
         self._exact, self._broken = Splitter(forms, None), Splitter(forms, 0.0)
         self._near = Splitter(Forms(self._facts, fine=True), FAR)

@@ -78,8 +78,8 @@ def _overlaps(scope: Scope, node: Node) -> Tensor:
         return bodies.on_crosswalks[index, scope.member_of(area)]
     beside = _EGO if area.op == "lane" else agent
     width = scope.read(beside, lambda bodies: bodies.on(area.op).width)
-    guide = "route" if area.op == "lane" and agent.op != "ego" else area.op
-    reach = scope.read(agent, lambda bodies: bodies.box.reach_across(bodies.on(guide).heading))
+    lane = "route" if area.op == "lane" and agent.op != "ego" else area.op
+    reach = scope.read(agent, lambda bodies: bodies.box.reach_across(bodies.on(lane).heading))
     return _offset(scope, area.op, agent).abs() - reach < width / 2
 
 

@@ -15,7 +15,7 @@ from torch import Tensor
 from normlang.analysis.rules import Node
 from normlang.energy.bodies import Bodies
 from normlang.energy.clock import Clock
-from normlang.energy.facts import Analysis, Variable
+from normlang.energy.facts import FactTable, Variable
 from normlang.energy.plans import Plans
 from normlang.energy.stage import Stage
 
@@ -39,7 +39,7 @@ def masked(value: Tensor, mask: Tensor | None, fill: float) -> Tensor:
 @dataclass(eq=False)
 class Scope:
     stage: Stage
-    facts: Analysis
+    facts: FactTable
     memo: dict[Hashable, Any]
     """Shared by all the scopes of one call."""
     scene: Tensor
@@ -58,7 +58,7 @@ class Scope:
     """(P,) the place, in its scene's collection, of what `variable` stands for."""
 
     @classmethod
-    def of_scenes(cls, stage: Stage, facts: Analysis) -> "Scope":
+    def of_scenes(cls, stage: Stage, facts: FactTable) -> "Scope":
         scenes = torch.arange(len(stage.batch.scenes), device=stage.batch.device)
         return cls(stage, facts, {}, scenes, scenes)
 

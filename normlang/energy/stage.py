@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from normlang.energy.bodies import Agents
+from normlang.energy.bodies import Others
 from normlang.energy.clock import Clock
 from normlang.energy.facts import LINES
 from normlang.motion.frames import wrap
@@ -38,7 +38,7 @@ def earliest(scene: Scene) -> float:
 class Stage:
     batch: SceneBatch
     clock: Clock
-    _later: dict[int, Agents] = field(default_factory=dict)
+    _later: dict[int, Others] = field(default_factory=dict)
 
     @classmethod
     def of(cls, batch: SceneBatch, clock: Clock) -> "Stage":
@@ -69,16 +69,16 @@ class Stage:
         return self.batch.speed.new_tensor([min(s.ego.limits.braking, s.ego.limits.grip) for s in self.batch.scenes])
 
     @cached_property
-    def agents(self) -> Agents:
-        return Agents(self.batch, self.clock, *self.batch.traffic.at(self.clock.times))
+    def agents(self) -> Others:
+        return Others(self.batch, self.clock, *self.batch.traffic.at(self.clock.times))
 
-    def agents_after(self, samples: int) -> Agents:
+    def agents_after(self, samples: int) -> Others:
         """The agents from the plan's last row onwards. One that is present then stays, at its last velocity."""
         intervals = 1 << (samples - 2).bit_length()  # rounded up, so that few lengths are ever worked out
         if intervals not in self._later:
             times = self.clock.times[-1] + TAIL_STEP * np.arange(intervals + 1)
             states, present = self.batch.traffic.at(times)
-            self._later[intervals] = Agents(self.batch, self.clock, states, present.cumsum(-1) > 0)
+            self._later[intervals] = Others(self.batch, self.clock, states, present.cumsum(-1) > 0)
         return self._later[intervals]
 
     def members(self, collection: str) -> Tensor:
@@ -158,4 +158,4 @@ class Stage:
 
 
 def _track(ego: Ego) -> Track:
-    return np.vstack([ego.history, [0.0, ego.x, ego.y, ego.heading, ego.speed]])
+    return np.vstack([ego.history, [0.0, *ego.state]])

@@ -7,17 +7,12 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from normlang.analysis.rules import DEFAULT_TOLERANCE, FUTURE, PAST, Node, Rule
+from normlang.analysis.rules import FUTURE, PAST, Node, Rule
 from normlang.energy.demand import Clause
 from normlang.energy.facts import COMPARISONS
 from normlang.energy.logic import counted, margin, number, operands
 from normlang.energy.readings import FLAGS
 from normlang.energy.scope import Scope
-
-
-def tolerance(rule: Rule) -> float:
-    """How far below 0 a constraint's margin may be, in its SI unit."""
-    return DEFAULT_TOLERANCE if rule.within is None else rule.within
 
 
 @dataclass(frozen=True)
@@ -89,7 +84,7 @@ def judge(rule: Rule, clauses: Sequence[Clause], energy: Tensor) -> list[Verdict
             judged = demand.full(tested.new_ones(()) if demand.judged is None else demand.judged)
             tested[demand.scope.row[judged.flatten(1).any(1)]] = True
 
-    least_allowed = -tolerance(rule)
+    least_allowed = -rule.tolerance
     return [
         Verdict(rule.name, rule.level, value >= least_allowed, value + 0.0, f.unit, cost, f.time, f.against, not seen)
         for value, cost, seen, f in zip(least.tolist(), energy.tolist(), tested.tolist(), findings, strict=True)

@@ -8,8 +8,9 @@ from xml.etree.ElementTree import Element, tostring
 import numpy as np
 
 from normlang.motion.frames import wrap
+from normlang.motion.polyline import Array
 from normlang.report.markup import BROKEN, FAINT, GUIDED, INK, UNGUIDED, animated, svg, tag
-from normlang.report.outcome import Array, Comparison, Judged
+from normlang.report.outcome import Comparison, Judged
 from normlang.report.text import listed, signed
 from normlang.scene.route import Route, path_of, states_at
 from normlang.scene.scene import Scene

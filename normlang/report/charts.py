@@ -6,8 +6,9 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
+from normlang.motion.polyline import Array
 from normlang.report.markup import BROKEN, FAINT, GUIDED, INK, UNGUIDED, animated, svg, tag
-from normlang.report.outcome import Array, Comparison
+from normlang.report.outcome import Comparison
 
 _WIDTH, _HEIGHT = 320, 180
 _LEFT, _RIGHT, _TOP, _BOTTOM = 42, 304, 30, 156

@@ -6,16 +6,14 @@ from itertools import groupby
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from normlang.analysis.rules import RuleSet
 from normlang.energy.verdicts import Verdict
 from normlang.guide.guide import Guide
 from normlang.guide.solution import Solution
+from normlang.motion.polyline import Array
 from normlang.report.text import listed
 from normlang.scene.scene import Scene
-
-Array = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class Judged:
 
 
 @dataclass(frozen=True)
-class Step:
+class StepSummary:
     index: int
     t: float | None
     pushed: tuple[str, ...]
@@ -50,7 +48,7 @@ class Comparison:
     unguided: Judged
     guided: Judged
     origin: str
-    steps: tuple[Step, ...]
+    steps: tuple[StepSummary, ...]
 
 
 @dataclass(frozen=True)
@@ -76,12 +74,12 @@ class Outcome:
         """The plans must be (x, y, heading, speed) in their scenes' frames."""
         scenes = [scene for scene in guide.scenes for _ in range(len(labels) // len(guide.scenes))]
         names = [rule.name for rule in solution.rules.rules]
-        order = sorted(solution.rules.rules, key=lambda rule: solution.rules.levels.index(rule.level))
+        order = solution.rules.ranked
 
         def judge(plans: torch.Tensor, verdicts: Sequence[Mapping[str, Verdict]]) -> Iterator[Judged]:
             timelines = guide.timeline(plans, solution.rules).cpu().numpy()
             for scene, plan, found, timeline in zip(scenes, plans.cpu().numpy(), verdicts, timelines, strict=True):
-                now = [scene.ego.x, scene.ego.y, scene.ego.heading, scene.ego.speed]
+                now = scene.ego.state
                 ranked = {rule.name: found[rule.name] for rule in order}
                 yield Judged(np.vstack([now, plan]), ranked, dict(zip(names, timeline, strict=True)))
 
@@ -117,8 +115,8 @@ class Outcome:
         return f"The top level is not met. {text}" if self.top_level_broken else text
 
 
-def _steps(solution: Solution, plan: int) -> tuple[Step, ...]:
-    return tuple(Step(step.index, step.t, step.pushed[plan], step.overridden[plan]) for step in solution.steps)
+def _steps(solution: Solution, plan: int) -> tuple[StepSummary, ...]:
+    return tuple(StepSummary(step.index, step.t, step.pushed[plan], step.overridden[plan]) for step in solution.steps)
 
 
 def _reigns(solution: Solution) -> Iterator[Reign]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from normlang.energy.verdicts import Verdict
 from normlang.report.findings import Findings
-from normlang.report.outcome import Comparison, Outcome, Step
+from normlang.report.outcome import Comparison, Outcome, StepSummary
 from normlang.report.text import listed, signed
 
 Tone = Literal["plain", "good", "bad", "quiet"]
@@ -104,7 +104,7 @@ def rehearsed(outcome: Outcome) -> list[Table]:
     ]
 
 
-def _role(step: Step, name: str) -> Cell:
+def _role(step: StepSummary, name: str) -> Cell:
     if name not in step.overridden:
         return Cell("pushed" if name in step.pushed else "", "good")
     return Cell(f"{'pushed, but ' if name in step.pushed else ''}overridden by {step.overridden[name]}", "quiet")

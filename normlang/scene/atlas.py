@@ -99,7 +99,7 @@ class Atlas:
 
 
 def _origin(scene: Scene) -> Array:
-    return np.array([scene.ego.x, scene.ego.y, scene.ego.heading], dtype=float)
+    return np.array(scene.ego.state[:3], dtype=float)
 
 
 def _table(scene: Scene, route: Route, start: float = 0.0) -> Array:

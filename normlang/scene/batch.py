@@ -46,7 +46,7 @@ class SceneBatch:
         dtype: torch.dtype = torch.float64,
     ) -> "SceneBatch":
         scenes = tuple(scenes)
-        egos = [(scene.ego.x, scene.ego.y, scene.ego.heading, scene.ego.speed) for scene in scenes]
+        egos = [scene.ego.state.tolist() for scene in scenes]
         states = torch.tensor(egos, dtype=torch.float64, device=device)
         speed = states[:, 3].to(dtype)
         return cls(scenes, dt, horizon, states[:, :3], speed, Atlas(scenes, speed), Tracks(scenes))

@@ -58,7 +58,7 @@ class Route:
 
 
 def route_of(scene: Scene) -> Route:
-    """The scene's route, or else the best-aligned lane and its straightest successors."""
+    """The route that the scene gives. Without one, the lane that fits the ego best, and then straight on."""
     ego = scene.ego
     if not scene.lanes:
         points = np.array([ego.x, ego.y]) + np.outer([0, 100], [np.cos(ego.heading), np.sin(ego.heading)])

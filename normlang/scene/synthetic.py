@@ -21,7 +21,7 @@ _EGO_SPEED = Node("field", (Node("ego"),), "speed", "m/s")
 
 
 @dataclass(frozen=True)
-class Manoeuvre:
+class Style:
     accel: float = 0.0
     """m/s², for `duration` seconds or until the car stands."""
     duration: float = np.inf
@@ -31,26 +31,26 @@ class Manoeuvre:
     """The amplitude, in m/s, of a sideways swing."""
 
 
-MANOEUVRES = {
-    "cruising": Manoeuvre(),
-    "speeding": Manoeuvre(accel=2.0),
-    "braking gently": Manoeuvre(accel=-1.5),
-    "braking hard": Manoeuvre(accel=-7.0),
-    "weaving": Manoeuvre(weave=2.0),
-    "drifting": Manoeuvre(drift=-1.6),
-    "tailgating": Manoeuvre(accel=2.0, duration=3.0),
-    "running a light": Manoeuvre(accel=0.3),
-    "standing still": Manoeuvre(accel=-8.0),
+STYLES = {
+    "cruising": Style(),
+    "speeding": Style(accel=2.0),
+    "braking gently": Style(accel=-1.5),
+    "braking hard": Style(accel=-7.0),
+    "weaving": Style(weave=2.0),
+    "drifting": Style(drift=-1.6),
+    "tailgating": Style(accel=2.0, duration=3.0),
+    "running a light": Style(accel=0.3),
+    "standing still": Style(accel=-8.0),
 }
 
 
-def trajectory(scene: Scene, manoeuvre: Manoeuvre, dt: float, horizon: int) -> NDArray[np.float64]:
+def trajectory(scene: Scene, style: Style, dt: float, horizon: int) -> NDArray[np.float64]:
     """A (T, 4) plan from the ego's state along its route, in the scene's frame."""
     ego, times = scene.ego, np.arange(horizon + 1) * dt
-    speed = (ego.speed + manoeuvre.accel * times.clip(max=manoeuvre.duration)).clip(min=0)
+    speed = (ego.speed + style.accel * times.clip(max=style.duration)).clip(min=0)
     travel = (speed[1:] + speed[:-1]) * dt / 2
     along = np.append(0, travel.cumsum())
-    sideways = manoeuvre.drift * np.tanh(times**2) + manoeuvre.weave * np.tanh(2 * times) * np.cos(2.5 * times)
+    sideways = style.drift * np.tanh(times**2) + style.weave * np.tanh(2 * times) * np.cos(2.5 * times)
     line = route_of(scene).line
     bearing = line.at(line.project([ego.x, ego.y])[0] + along)[:, 2]
     misalignment = wrap(ego.heading - bearing[0])
@@ -60,8 +60,8 @@ def trajectory(scene: Scene, manoeuvre: Manoeuvre, dt: float, horizon: int) -> N
     return np.column_stack([positions.real, positions.imag, heading[1:], speed[1:]])
 
 
-def situations(rules: RuleSet) -> dict[str, tuple[Scene, Manoeuvre]]:
-    """Every manoeuvre in a scene that suits it, then a hazard for each further kind of thing that the rules mention."""
+def situations(rules: RuleSet) -> dict[str, tuple[Scene, Style]]:
+    """Every style in a scene that suits it, then a hazard for each further kind of thing that the rules mention."""
     nodes = {node for rule in rules.rules for node in rule.body.walk()}
     cars, paths = (sorted(str(node.value) for node in nodes if node.op == op) for op in ("agent", "path"))
     slowest, limit = _speed_range(rules)
@@ -81,9 +81,9 @@ def situations(rules: RuleSet) -> dict[str, tuple[Scene, Manoeuvre]]:
         "running a light": replace(usual, name="red light", lights=(light,)),
         "standing still": road("open road", 0.0, lead=50 + 2 * slowest),
     }
-    found = {name: (scenes.get(name, usual), manoeuvre) for name, manoeuvre in MANOEUVRES.items()}
+    found = {name: (scenes.get(name, usual), style) for name, style in STYLES.items()}
     mentioned = {node.binder[1] for node in nodes if node.op == "var"}
-    return found | {name: (scene, Manoeuvre()) for name, scene in _hazards(usual, mentioned)}
+    return found | {name: (scene, Style()) for name, scene in _hazards(usual, mentioned)}
 
 
 def _hazards(road: Scene, mentioned: set[str]) -> Iterator[tuple[str, Scene]]:

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import normlang
-from normlang.scene.synthetic import MANOEUVRES, situations, trajectory
+from normlang.scene.synthetic import STYLES, situations, trajectory
 
 ANGLES = np.linspace(-0.5, 3, 200)
 BEND = normlang.Scene.from_dict(
@@ -19,9 +19,9 @@ BEND = normlang.Scene.from_dict(
 )
 
 
-@pytest.mark.parametrize("name", MANOEUVRES)
+@pytest.mark.parametrize("name", STYLES)
 def test_positions_headings_and_speeds_agree(name):
-    states = np.vstack([[500_080, 4e6, np.pi / 2, 10], trajectory(BEND, MANOEUVRES[name], 0.1, 40)])
+    states = np.vstack([[500_080, 4e6, np.pi / 2, 10], trajectory(BEND, STYLES[name], 0.1, 40)])
     middle = (states[1:] + states[:-1]) / 2
     velocity = middle[:, 3:] * np.c_[np.cos(middle[:, 2]), np.sin(middle[:, 2])]
     np.testing.assert_allclose(np.diff(states[:, :2], axis=0) / 0.1, velocity, atol=1e-6)
@@ -30,13 +30,13 @@ def test_positions_headings_and_speeds_agree(name):
 
 
 def test_cruising_follows_a_bend():
-    plan = trajectory(BEND, MANOEUVRES["cruising"], 0.1, 40)
+    plan = trajectory(BEND, STYLES["cruising"], 0.1, 40)
     np.testing.assert_allclose(np.hypot(plan[:, 0] - 5e5, plan[:, 1] - 4e6), 80, atol=0.1)
 
 
 def test_a_hazard_appears_only_if_the_rules_mention_its_kind():
     def extra(rule):
-        return set(situations(normlang.parse(f"safety: {rule}"))) - set(MANOEUVRES)
+        return set(situations(normlang.parse(f"safety: {rule}"))) - set(STYLES)
 
     assert extra("always ego.speed <= 10 m/s") == set()
     assert extra("always forall c in cyclists: clearance(c) >= 1.5 m") == {"grazing a cyclist"}
