@@ -10,6 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from normlang.errors import InputError
+from normlang.scene.route import TIME_SLACK
 from normlang_runtime.model.clip import Layout
 
 _STALE = 0.15
@@ -26,7 +27,7 @@ def nearest_frames(times: ArrayLike, wanted: ArrayLike, layout: Layout) -> NDArr
 
 def past_files(frames: Sequence[tuple[float, Path]], layout: Layout) -> list[Path] | None:
     """The files for the layout's past, from a scene's (t, file); None if the frames do not cover it."""
-    seen = sorted(frame for frame in frames if frame[0] <= 1e-6)
+    seen = sorted(frame for frame in frames if frame[0] <= TIME_SLACK)
     if not seen or seen[-1][0] < -_STALE:
         return None
     chosen = nearest_frames([t for t, _ in seen], np.add(layout.past_times, seen[-1][0]), layout)

@@ -34,8 +34,9 @@ class MMDiTConfig:
         sizes = "in_channels", "hidden_size", "num_heads", "depth", "mlp_ratio", "context_in_dim", "vec_in_dim", "theta"
         require_positive(self, *sizes)
         require(self.depth_single_blocks >= 0, "depth_single_blocks must not be negative")
+        even = all(n > 0 and n % 2 == 0 for n in self.axes_dim)
         require(
-            sum(self.axes_dim) * self.num_heads == self.hidden_size and all(n > 0 == n % 2 for n in self.axes_dim),
+            even and sum(self.axes_dim) * self.num_heads == self.hidden_size,
             "axes_dim must be even numbers that add up to hidden_size / num_heads",
         )
 

@@ -50,8 +50,7 @@ def _activations(network: Network, config: TrainConfig) -> float:
     plans = 1 + (config.loss.plan_draws if config.model.order == "plan-first" else 0)
     tokens = len(denoiser.past_angles) + plans * len(denoiser.plan_angles) + len(denoiser.future_angles)
     blocks, block = backbone.depth + backbone.depth_single_blocks, _KEPT_PER_TOKEN + 2 * backbone.mlp_ratio
-    kept = (
-        3 * blocks + block if config.checkpoint_activations else blocks * block
-    )  # each block's input, keys and values
+    between_blocks = 3 * blocks  # inputs, keys and values
+    kept = between_blocks + block if config.checkpoint_activations else blocks * block
     clips = min(config.micro_batch or config.batch, config.batch)
     return clips * tokens * backbone.hidden_size * kept * config.model.dtype.itemsize
