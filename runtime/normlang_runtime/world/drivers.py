@@ -68,7 +68,7 @@ def bends(rng: Generator, distance: Floats, speeds: Floats) -> Floats:
     sharpest = min(2.5 / fastest**2, 1 / 70)
     start = rng.uniform(-80, 40)
     ends = side * sharpest * rng.random() ** 1.5 * np.array([rng.uniform(-0.5, 0.5), 1])
-    return np.interp(METRES, [start, start + 30], ends)
+    return np.asarray(np.interp(METRES, [start, start + 30], ends))
 
 
 def sidestep(start: float, length: float, offset: float) -> Floats:
