@@ -12,6 +12,7 @@ from normlang.motion.polyline import Array
 from normlang.report.markup import BROKEN, FAINT, GUIDED, INK, UNGUIDED, animated, svg, tag
 from normlang.report.outcome import Comparison, Judged
 from normlang.report.text import listed, signed
+from normlang.scene.road import lane_outlines
 from normlang.scene.route import Route, path_of, states_at
 from normlang.scene.scene import Scene
 
@@ -122,6 +123,9 @@ def _map(view: _View, scene: Scene) -> Iterator[Element]:
     strips = [Route.through([lane]) for lane in scene.lanes if view.sees(lane.centerline)]
     outlines = [strip.line.outline(strip.widths) for strip in strips]
     yield tag("rect", width=_WIDTH, height=view.height, fill=_GROUND)
+    if scene.lanes and not scene.road:  # what `stay_on_road` takes for road beyond the map, fainter than the rest
+        for polygon in filter(view.sees, lane_outlines(scene)[len(scene.lanes) :]):
+            yield view.path([polygon], fill=_ASPHALT, opacity=0.45)
     for polygon in filter(view.sees, scene.road or outlines):
         yield view.path([polygon], fill=_ASPHALT, stroke=_ASPHALT)
     yield view.path(

@@ -31,7 +31,7 @@ def drivable_area(scene: Scene) -> BaseGeometry:
     Maps are crops, so a lane that stops at the map's border goes on straight. One that stops inside the map ends there,
     and so does one that runs into the side of another, as at a T-junction.
     """
-    outlines = list(scene.road) or _lane_outlines(scene)
+    outlines = list(scene.road) or lane_outlines(scene)
     grown = shapely.buffer(shapely.make_valid([shapely.Polygon(o) for o in outlines]), SLIVER / 2, join_style="mitre")
     return shapely.union_all(grown).buffer(-SLIVER / 2, join_style="mitre").simplify(_DETAIL)
 
@@ -58,7 +58,8 @@ def crossing(route: Polyline, shape: BaseGeometry, station: float) -> float:
     return float(entry)
 
 
-def _lane_outlines(scene: Scene) -> list[Array]:
+def lane_outlines(scene: Scene) -> list[Array]:
+    """One polygon for each lane, and after them one for each continuation past the map's border."""
     strips = {lane.id: Route.through([lane]) for lane in scene.lanes}
     outlines = [strip.line.outline(strip.widths) for strip in strips.values()]
     hull = shapely.LineString(np.concatenate(outlines)).convex_hull
