@@ -16,7 +16,7 @@ from normlang.guide.steering import Schedule
 from normlang_runtime import WorldModel
 from normlang_runtime.probe.experiment import run_experiment
 from normlang_runtime.probe.scores import scores
-from normlang_runtime.probe.trials import MANOEUVRES, unseen_scenes
+from normlang_runtime.probe.trials import TRIALS, unseen_scenes
 from normlang_runtime.training.config import TrainConfig, read_train_config
 from normlang_runtime.training.trainer import Trainer
 
@@ -54,7 +54,7 @@ def main(steps: int, clips: int, out: Path) -> None:
         for label, window in list(WINDOWS.items())[: 2 if order == "joint" else 1]:
             found = scores(run_experiment(model, unseen_scenes(clips), schedule=Schedule(window=window)))
             follows = [
-                "{:.2f} ({:.2f} to {:.2f})".format(found[m]["follow"], *found[m]["follow_interval"]) for m in MANOEUVRES
+                "{:.2f} ({:.2f} to {:.2f})".format(found[m]["follow"], *found[m]["follow_interval"]) for m in TRIALS
             ]
             apart = "{:.1f} / {:.1f}".format(*(found[name]["video_to_plan_m"] for name in ("brake", "unguided")))
             print(

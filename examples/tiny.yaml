@@ -30,6 +30,7 @@ model:
   pose_shortcut: true
   shift: 1
   steps: 20
+  video_temperature: 0.3
 
 data:
   train: {kind: generated, seed: 0}

@@ -76,13 +76,13 @@ def command(
 
 def _table(document: dict[str, Any]) -> "Table":
     from normlang.report.tables import Cell, Table
-    from normlang_runtime.probe.trials import MANOEUVRES
+    from normlang_runtime.probe.trials import TRIALS
 
     def number(value: float) -> Cell:
         return Cell(f"{value:.2f}" if math.isfinite(value) else "", numeric=True)
 
     rows = [
         [Cell(name.replace("_", " ")), *(number(document[name].get(key, math.nan)) for key in _COLUMNS)]
-        for name in ("unguided", *MANOEUVRES)
+        for name in ("unguided", *TRIALS)
     ]
     return Table(f"{document['clips']} unseen clips", ["", *_COLUMNS.values()], rows)

@@ -18,7 +18,7 @@ from normlang_runtime.footage.frames import load_frames, past_files
 from normlang_runtime.model.clip import Layout
 from normlang_runtime.model.world_model import WorldModel
 from normlang_runtime.probe.motion import Video, dead_reckon, odometry, optical_flow
-from normlang_runtime.probe.trials import MANOEUVRES, RULES, Manoeuvre
+from normlang_runtime.probe.trials import RULES, TRIALS, Trial
 from normlang_runtime.processes import Processes
 from normlang_runtime.sampling import Progress, sample
 from normlang_runtime.world.camera import from_ego, plan_poses, render_along, render_past
@@ -55,19 +55,19 @@ class Experiment:
     layout: Layout
     scenes: Sequence[Scene]
     unguided: Rollouts
-    guided: dict[Manoeuvre, Rollouts]
+    guided: dict[Trial, Rollouts]
 
     @property
     def plan_times(self) -> Floats:
         return self.layout.dt * np.arange(1, self.layout.horizon + 1)
 
-    def targets(self, manoeuvre: Manoeuvre) -> Floats:
+    def targets(self, trial: Trial) -> Floats:
         """(N, T, 4)"""
-        return np.stack([path_of(scene, manoeuvre, self.plan_times) for scene in self.scenes])
+        return np.stack([path_of(scene, trial, self.plan_times) for scene in self.scenes])
 
-    def off_target(self, manoeuvre: Manoeuvre, rollouts: Rollouts) -> Floats:
-        """(N, T) metres from the manoeuvre's path."""
-        return np.asarray(np.linalg.norm((rollouts.plans - self.targets(manoeuvre))[..., :2], axis=-1))
+    def off_target(self, trial: Trial, rollouts: Rollouts) -> Floats:
+        """(N, T) metres from the trial's path."""
+        return np.asarray(np.linalg.norm((rollouts.plans - self.targets(trial))[..., :2], axis=-1))
 
 
 def run_experiment(
@@ -75,11 +75,11 @@ def run_experiment(
 ) -> Experiment:
     """`scenes` come from `unseen_scenes`, and `settings` go to `sample`."""
     layout, guided = model.config.layout, {}
-    for done, manoeuvre in enumerate(MANOEUVRES):
+    for done, trial in enumerate(TRIALS):
         if progress:
-            progress(manoeuvre, done, len(MANOEUVRES))
-        plans, videos = _sample_pairs(model, scenes, RULES[manoeuvre], seed, settings)
-        guided[manoeuvre] = watch(scenes, plans[1], videos[1], layout)
+            progress(trial, done, len(TRIALS))
+        plans, videos = _sample_pairs(model, scenes, RULES[trial], seed, settings)
+        guided[trial] = watch(scenes, plans[1], videos[1], layout)
     return Experiment(layout, scenes, watch(scenes, plans[0], videos[0], layout), guided)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from normlang_runtime.probe.experiment import Experiment, Rollouts
-from normlang_runtime.probe.trials import Manoeuvre
+from normlang_runtime.probe.trials import Trial
 from normlang_runtime.world.lens import Floats
 
 STOPPED = 0.1
@@ -32,9 +32,9 @@ def follow(seen: Floats, planned: Floats) -> tuple[float, list[float]]:
     return float(_ratio(seen, planned)), np.quantile(shares, [0.025, 0.975]).tolist()
 
 
-def _compared(experiment: Experiment, manoeuvre: Manoeuvre) -> dict[str, Any]:
-    guided, unguided = experiment.guided[manoeuvre], experiment.unguided
-    extent = _sideways if manoeuvre == "steer_aside" else _travelled
+def _compared(experiment: Experiment, trial: Trial) -> dict[str, Any]:
+    guided, unguided = experiment.guided[trial], experiment.unguided
+    extent = _sideways if trial == "steer_aside" else _travelled
     planned = extent(guided.planned) - extent(unguided.planned)
     share, interval = follow(extent(guided.seen) - extent(unguided.seen), planned)
     return {
@@ -42,8 +42,8 @@ def _compared(experiment: Experiment, manoeuvre: Manoeuvre) -> dict[str, Any]:
         "follow_interval": interval,
         "follow_if_rendered": follow(extent(guided.seen_if_rendered) - extent(unguided.seen_if_rendered), planned)[0],
         "plan_change_m": float(np.abs(planned).mean()),
-        "end_to_target_m": float(experiment.off_target(manoeuvre, guided)[:, -1].mean()),
-        "unguided_end_to_target_m": float(experiment.off_target(manoeuvre, unguided)[:, -1].mean()),
+        "end_to_target_m": float(experiment.off_target(trial, guided)[:, -1].mean()),
+        "unguided_end_to_target_m": float(experiment.off_target(trial, unguided)[:, -1].mean()),
         "flow_change": float(_ratio(guided.flow.ravel(), unguided.flow.ravel())) - 1,
     }
 

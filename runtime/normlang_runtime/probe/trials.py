@@ -15,9 +15,9 @@ from normlang.scene.scene import Brake, Scene, Track
 from normlang.scene.sources import find
 from normlang_runtime.world.driving import generate_scene
 
-Manoeuvre = Literal["brake", "speed_up", "steer_aside"]
-MANOEUVRES: tuple[Manoeuvre, ...] = ("brake", "speed_up", "steer_aside")
-RULES: dict[Manoeuvre, str] = {
+Trial = Literal["brake", "speed_up", "steer_aside"]
+TRIALS: tuple[Trial, ...] = ("brake", "speed_up", "steer_aside")
+RULES: dict[Trial, str] = {
     "brake": "safety: brake_to(brake) weight xy=1",
     "speed_up": "safety: follow_path(speed_up)",
     "steer_aside": "safety: follow_path(steer_aside)",
@@ -28,7 +28,7 @@ _TIMES = np.arange(41) / 10
 
 
 def unseen_scenes(clips: int, seed: int = 0, source: Path | None = None) -> list[Scene]:
-    """Up to `clips` scenes with a path for each manoeuvre: those under `source`, or else generated ones."""
+    """Up to `clips` scenes with a path for each trial: those under `source`, or else generated ones."""
     scenes = _generated(seed) if source is None else map(Scene.load, find(source))
     chosen = list(islice((scene for scene in scenes if SPEEDS[0] <= scene.ego.speed <= SPEEDS[1]), clips))
     if len(chosen) < 2:

@@ -12,7 +12,7 @@ from normlang.scene.scene import Agent, Ego, Scene
 from normlang_runtime.model.clip import Layout
 from normlang_runtime.world.boxes import draw_boxes
 from normlang_runtime.world.ground import draw_ground, draw_sky
-from normlang_runtime.world.lens import Floats, Lens, seen_from
+from normlang_runtime.world.lens import Floats, Lens, relative_to
 
 NOISE = 20
 """A past turn is believed if it is this many times larger than the heading's jitter, its mean second difference."""
@@ -66,7 +66,7 @@ def past_poses(ego: Ego, times: Floats) -> Floats:
 
 def from_ego(ego: Ego, poses: Floats) -> Floats:
     """Poses (..., 3) of the scene's frame in the ego's frame at t = 0."""
-    return seen_from(_now(ego)[1:4], poses)
+    return relative_to(poses, ego.state[:3])
 
 
 def _render(scene: Scene, layout: Layout, times: Sequence[float], poses: Floats) -> Tensor:
@@ -75,16 +75,16 @@ def _render(scene: Scene, layout: Layout, times: Sequence[float], poses: Floats)
     frames = np.concatenate([draw_sky(local, lens), draw_ground(scene, local, lens)], axis=2)
     if scene.agents:
         others = np.stack([_agent_poses(agent, np.array(times)) for agent in scene.agents], axis=1)
-        draw_boxes(frames, scene.agents, seen_from(poses[:, None], others), lens)
+        draw_boxes(frames, scene.agents, relative_to(others, poses[:, None]), lens)
     return torch.from_numpy(frames).round_().clamp_(0, 255).byte().permute(0, 2, 3, 1).contiguous()
 
 
 def _straight(ego: Ego, ahead: Floats) -> Floats:
-    return np.asarray(_now(ego)[1:4] + ahead[:, None] * (np.cos(ego.heading), np.sin(ego.heading), 0))
+    return np.asarray(ego.state[:3] + ahead[:, None] * (np.cos(ego.heading), np.sin(ego.heading), 0))
 
 
 def _now(ego: Ego) -> Floats:
-    return np.array([0.0, ego.x, ego.y, ego.heading, ego.speed])
+    return np.append(0.0, ego.state)
 
 
 def _agent_poses(agent: Agent, times: Floats) -> Floats:

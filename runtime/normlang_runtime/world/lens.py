@@ -46,7 +46,7 @@ def rotate(x: Floats, y: Floats, angle: Floats | float) -> tuple[Floats, Floats]
     return x * cos - y * sin, x * sin + y * cos
 
 
-def seen_from(origin: Floats, poses: Floats) -> Floats:
+def relative_to(poses: Floats, origin: Floats) -> Floats:
     """`poses` (..., 3) of x, y, heading in the frame of the pose `origin` (..., 3)."""
     offset = poses - origin
     return np.stack([*rotate(offset[..., 0], offset[..., 1], -origin[..., 2]), offset[..., 2]], axis=-1)

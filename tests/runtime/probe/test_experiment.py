@@ -11,7 +11,7 @@ from normlang_runtime.commands.probe import command
 from normlang_runtime.model.clip import Layout
 from normlang_runtime.probe.experiment import Experiment, watch
 from normlang_runtime.probe.scores import scores
-from normlang_runtime.probe.trials import MANOEUVRES, unseen_scenes
+from normlang_runtime.probe.trials import TRIALS, unseen_scenes
 from normlang_runtime.world.camera import render_along
 
 pytest.importorskip("cv2")
@@ -27,9 +27,9 @@ def test_follow_is_one_for_true_videos_and_zero_for_videos_that_ignore_the_plan(
         shown = zip(scenes, plans if follows else recorded, strict=True)
         return watch(scenes, torch.tensor(plans), torch.stack([render_along(*pair, LAYOUT) for pair in shown]), LAYOUT)
 
-    targets = {name: np.stack([path_of(s, name, np.arange(1, 41) / 10) for s in scenes]) for name in MANOEUVRES}
+    targets = {name: np.stack([path_of(s, name, np.arange(1, 41) / 10) for s in scenes]) for name in TRIALS}
     found = scores(Experiment(LAYOUT, scenes, rollouts(recorded), {n: rollouts(p) for n, p in targets.items()}))
-    for name in MANOEUVRES:
+    for name in TRIALS:
         assert found[name]["follow"] == pytest.approx(float(follows), abs=0.1)
         assert (found[name]["psnr_db"] > 50) == follows
 
@@ -40,7 +40,7 @@ def test_the_packaged_models_video_follows(tmp_path):
     found = json.loads(result.stdout)
     assert found == json.loads((tmp_path / "probe.json").read_text())
     assert {file.stem for file in tmp_path.glob("*.png")} == {"figure3", "figure4", "figure5", "figure6", "frames"}
-    for name in MANOEUVRES:
+    for name in TRIALS:
         assert found[name]["follow"] == pytest.approx(1, abs=0.15)
         assert found[name]["psnr_db"] > found[name]["still_psnr_db"] + 3
 
