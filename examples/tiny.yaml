@@ -1,4 +1,4 @@
-# The packaged model. `normlang train examples/tiny.yaml` repeats its training; see docs/model.md.
+# The packaged model: about an hour on one core. docs/model.md describes it, and docs/training.md the settings.
 out: runs/tiny
 steps: 7200
 batch: 48
