@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from normlang_runtime.model.clip import Layout
+from normlang_runtime.model.clip import ClipLayout
 from normlang_runtime.probe.motion import odometry, optical_flow
 from normlang_runtime.world.clips import GeneratedClips
 from normlang_runtime.world.lens import Lens
 
-LAYOUT = Layout(64, 120, (0.0,), tuple(0.3 * frame for frame in range(1, 9)))
+LAYOUT = ClipLayout(64, 120, (0.0,), tuple(0.3 * frame for frame in range(1, 9)))
 KITTI = Lens(rows=120, columns=397, focal=721.5 * 0.32, horizon=172.9 * 0.32, height=1.65)
 """The left colour camera's published calibration, at 0.32 of its size."""
 

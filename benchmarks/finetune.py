@@ -20,7 +20,7 @@ from scipy.interpolate import CubicSpline
 
 from normlang.scene.scene import Ego, Scene
 from normlang_runtime.model.adapter import LoraConfig
-from normlang_runtime.model.clip import Clip, Layout
+from normlang_runtime.model.clip import Clip, ClipLayout
 from normlang_runtime.model.store import PACKAGED
 from normlang_runtime.model.world_model import WorldModel
 from normlang_runtime.training.config import DataConfig, LossConfig, OptimizerConfig, TrainConfig
@@ -45,7 +45,7 @@ class Moment:
 
 @dataclass(frozen=True)
 class PathClips:
-    layout: Layout
+    layout: ClipLayout
     moments: list[Moment]
 
     def __len__(self) -> int:

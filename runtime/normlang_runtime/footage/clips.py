@@ -15,7 +15,7 @@ from normlang.scene.route import TIME_SLACK, track_at
 from normlang.scene.scene import Track
 from normlang_runtime.footage.drive import Drive, find_drives
 from normlang_runtime.footage.frames import load_frames, nearest_frames
-from normlang_runtime.model.clip import Clip, Layout
+from normlang_runtime.model.clip import Clip, ClipLayout
 from normlang_runtime.settings import require
 
 _LONGEST_GAP = 1.0
@@ -30,7 +30,7 @@ class _Window(NamedTuple):
 
 @dataclass(frozen=True)
 class RecordedClips:
-    layout: Layout
+    layout: ClipLayout
     windows: Sequence[_Window]
 
     def __len__(self) -> int:
@@ -52,7 +52,7 @@ class RecordedClips:
         return RecordedClips(layout, head), RecordedClips(layout, tail)
 
 
-def nuscenes_clips(layout: Layout, root: Path, scenes: tuple[str, ...] = (), stride: int = 12) -> RecordedClips:
+def nuscenes_clips(layout: ClipLayout, root: Path, scenes: tuple[str, ...] = (), stride: int = 12) -> RecordedClips:
     """The front camera of the named scenes, or of all. A clip starts every `stride` frames."""
     data = NuScenes(root)
     drives = [Drive(name, data.ego_track(name), data.frames(name)) for name in scenes or data.names]
@@ -60,19 +60,19 @@ def nuscenes_clips(layout: Layout, root: Path, scenes: tuple[str, ...] = (), str
     return _cut(drives, layout, stride)
 
 
-def footage_clips(layout: Layout, root: Path, stride: int = 12) -> RecordedClips:
+def footage_clips(layout: ClipLayout, root: Path, stride: int = 12) -> RecordedClips:
     """A folder of frames with a CSV of poses, or a folder of such folders. A clip starts every `stride` frames."""
     return _cut(find_drives(root), layout, stride)
 
 
-def _cut(drives: Sequence[Drive], layout: Layout, stride: int) -> RecordedClips:
+def _cut(drives: Sequence[Drive], layout: ClipLayout, stride: int) -> RecordedClips:
     require(stride > 0, "stride must be above 0")
     windows = [window for drive in drives if drive.frames for window in _windows(drive, layout, stride)]
     require(windows, "no stretch of the footage has frames at the layout's past_times and frame_times")
     return RecordedClips(layout, windows)
 
 
-def _windows(drive: Drive, layout: Layout, stride: int) -> Iterator[_Window]:
+def _windows(drive: Drive, layout: ClipLayout, stride: int) -> Iterator[_Window]:
     times = np.array([t for t, _ in drive.frames])
     chosen = nearest_frames(times, times[:, None] + (layout.past_times + layout.frame_times), layout)
     usable = (chosen >= 0).all(1) & _known(drive.track, times) & _known(drive.track, times + layout.dt)

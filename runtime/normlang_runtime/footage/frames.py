@@ -11,13 +11,13 @@ from torch.nn import functional as F
 
 from normlang.errors import InputError
 from normlang.scene.route import TIME_SLACK
-from normlang_runtime.model.clip import Layout
+from normlang_runtime.model.clip import ClipLayout
 
 _STALE = 0.15
 """Seconds for which a frame can stand for the present. The camera and the poses have clocks of their own."""
 
 
-def nearest_frames(times: ArrayLike, wanted: ArrayLike, layout: Layout) -> NDArray[np.intp]:
+def nearest_frames(times: ArrayLike, wanted: ArrayLike, layout: ClipLayout) -> NDArray[np.intp]:
     """For each wanted time, the index of the nearest of the rising `times`; -1 if it is half a frame away or more."""
     times, wanted = np.asarray(times), np.asarray(wanted)
     nearest = np.searchsorted((times[1:] + times[:-1]) / 2, wanted)
@@ -25,7 +25,7 @@ def nearest_frames(times: ArrayLike, wanted: ArrayLike, layout: Layout) -> NDArr
     return np.where(np.abs(times[nearest] - wanted) < reach, nearest, -1)
 
 
-def past_files(frames: Sequence[tuple[float, Path]], layout: Layout) -> list[Path] | None:
+def past_files(frames: Sequence[tuple[float, Path]], layout: ClipLayout) -> list[Path] | None:
     """The files for the layout's past, from a scene's (t, file); None if the frames do not cover it."""
     seen = sorted(frame for frame in frames if frame[0] <= TIME_SLACK)
     if not seen or seen[-1][0] < -_STALE:
@@ -34,7 +34,7 @@ def past_files(frames: Sequence[tuple[float, Path]], layout: Layout) -> list[Pat
     return [seen[index][1] for index in chosen] if chosen.min() >= 0 else None
 
 
-def load_frames(files: Sequence[Path], layout: Layout) -> Tensor:
+def load_frames(files: Sequence[Path], layout: ClipLayout) -> Tensor:
     """uint8 (N, height, width, 3)"""
     return torch.stack([_fitted(_read(file), layout.height, layout.width) for file in files])
 

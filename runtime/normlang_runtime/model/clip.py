@@ -10,7 +10,7 @@ from normlang_runtime.settings import require, require_positive
 
 
 @dataclass(frozen=True)
-class Layout:
+class ClipLayout:
     """The size of the frames in pixels, and the times of frames and plan steps in seconds from now."""
 
     height: int

@@ -6,7 +6,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from normlang_runtime.model.clip import Layout
+from normlang_runtime.model.clip import ClipLayout
 from normlang_runtime.settings import require
 
 
@@ -46,7 +46,7 @@ class LatentGrid:
         return (seconds - self.past_times[0]) / spacing
 
 
-def latent_grid(layout: Layout, codec: Codec) -> LatentGrid:
+def latent_grid(layout: ClipLayout, codec: Codec) -> LatentGrid:
     def grouped(times: tuple[float, ...]) -> Tensor:
         require(len(times) % codec.time_factor == 0, f"the codec takes frames in groups of {codec.time_factor}")
         return torch.tensor(times, dtype=torch.float32).view(-1, codec.time_factor).mean(-1)

@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 import torch
 
-from normlang_runtime.model.clip import Layout
+from normlang_runtime.model.clip import ClipLayout
 from normlang_runtime.model.mmdit import MMDiTConfig
 from normlang_runtime.settings import require, require_positive
 
@@ -33,7 +33,7 @@ class PlanConfig:
 
 @dataclass(frozen=True)
 class ModelConfig:
-    layout: Layout
+    layout: ClipLayout
     codec: dict[str, Any]
     """`kind`, and that codec's own settings."""
     backbone: MMDiTConfig = field(default_factory=MMDiTConfig)

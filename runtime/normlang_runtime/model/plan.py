@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from normlang_runtime.model.clip import Layout
+from normlang_runtime.model.clip import ClipLayout
 from normlang_runtime.model.config import PlanConfig
 
 
@@ -21,7 +21,7 @@ class PlanScaling(nn.Module):
     smoother: Tensor
     at_frames: Tensor
 
-    def __init__(self, layout: Layout, config: PlanConfig) -> None:
+    def __init__(self, layout: ClipLayout, config: PlanConfig) -> None:
         super().__init__()
         t = layout.dt * np.arange(1, layout.horizon + 1)
         # The offsets leave room for errors in the ego's recorded state.

@@ -11,11 +11,11 @@ from torch import Tensor
 
 from normlang.analysis.load import parse
 from normlang.guide.guide import Guide
-from normlang.guide.layout import Layout as PlanLayout
+from normlang.guide.layout import Layout
 from normlang.scene.route import path_of
 from normlang.scene.scene import Scene
 from normlang_runtime.footage.frames import load_frames, past_files
-from normlang_runtime.model.clip import Layout
+from normlang_runtime.model.clip import ClipLayout
 from normlang_runtime.model.world_model import WorldModel
 from normlang_runtime.probe.motion import Video, dead_reckon, odometry, optical_flow
 from normlang_runtime.probe.trials import RULES, TRIALS, Trial
@@ -52,7 +52,7 @@ class Rollouts:
 
 @dataclass(frozen=True)
 class Experiment:
-    layout: Layout
+    layout: ClipLayout
     scenes: Sequence[Scene]
     unguided: Rollouts
     guided: dict[Trial, Rollouts]
@@ -95,7 +95,7 @@ def _sample_pairs(
     if start:
         model.noise(start, generator=generator)  # so that a scene's noise does not depend on who samples it
     if start < stop:
-        guide = Guide(parse(rules), list(scenes[start:stop]), PlanLayout(dt=model.dt))
+        guide = Guide(parse(rules), list(scenes[start:stop]), Layout(dt=model.dt))
         result = sample(model, guide, generator=generator, **settings)
         assert result.video is not None and result.unguided_video is not None
         plans[:, start:stop] = torch.stack([result.unguided, result.plans])
@@ -103,14 +103,14 @@ def _sample_pairs(
     return processes.sum(plans), processes.sum(videos)
 
 
-def watch(scenes: Sequence[Scene], plans: Tensor, videos: Tensor | None, layout: Layout) -> Rollouts:
+def watch(scenes: Sequence[Scene], plans: Tensor, videos: Tensor | None, layout: ClipLayout) -> Rollouts:
     """Measure videos (N, F, H, W, 3) against plans (N, T, 4) in their scenes' frames."""
     assert videos is not None
     clips = zip(scenes, plans.cpu().numpy(), videos.cpu().numpy(), strict=True)
     return Rollouts(*map(np.stack, zip(*(_watch_one(*clip, layout) for clip in clips), strict=True)))
 
 
-def _watch_one(scene: Scene, plan: Floats, video: Video, layout: Layout) -> tuple[Any, ...]:
+def _watch_one(scene: Scene, plan: Floats, video: Video, layout: ClipLayout) -> tuple[Any, ...]:
     planned = from_ego(scene.ego, plan_poses(scene.ego, plan, layout))
     footage = past_files(scene.frames, layout)
     present = (load_frames(footage, layout) if footage else render_past(scene, layout))[-1:].numpy()

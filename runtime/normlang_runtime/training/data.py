@@ -12,7 +12,7 @@ from torch import Tensor
 
 from normlang.errors import InputError
 from normlang_runtime.footage.clips import RecordedClips, footage_clips, nuscenes_clips
-from normlang_runtime.model.clip import Clips, Layout
+from normlang_runtime.model.clip import ClipLayout, Clips
 from normlang_runtime.model.network import Network
 from normlang_runtime.model.tensors import read_tensors, write_tensors
 from normlang_runtime.settings import build_kind, require
@@ -38,7 +38,7 @@ class Batch(NamedTuple):
     future: Tensor | None = None
 
 
-def open_data(config: DataConfig, layout: Layout) -> tuple[Clips, Clips]:
+def open_data(config: DataConfig, layout: ClipLayout) -> tuple[Clips, Clips]:
     """The clips for training, and those for validation."""
     train = build_kind(SOURCES, config.train or {}, "data: train", layout)
     if config.validation:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from normlang.scene.route import states_at, track_at
 from normlang.scene.scene import Agent, Ego, Scene
-from normlang_runtime.model.clip import Layout
+from normlang_runtime.model.clip import ClipLayout
 from normlang_runtime.world.boxes import draw_boxes
 from normlang_runtime.world.ground import draw_ground, draw_sky
 from normlang_runtime.world.lens import Floats, Lens, relative_to
@@ -18,7 +18,7 @@ NOISE = 20
 """A past turn is believed if it is this many times larger than the heading's jitter, its mean second difference."""
 
 
-def render_past(scene: Scene, layout: Layout, *, exact: bool = False) -> Tensor:
+def render_past(scene: Scene, layout: ClipLayout, *, exact: bool = False) -> Tensor:
     """The frames that a model observes, uint8 (P, H, W, 3). They show nothing that happens after t = 0.
 
     Unless the history is `exact`, the camera is steadied: a model would take a recorded heading's jitter for a turn.
@@ -41,7 +41,7 @@ def steadied(ego: Ego) -> Ego:
     return replace(ego, history=history)
 
 
-def render_along(scene: Scene, plan: Floats, layout: Layout) -> Tensor:
+def render_along(scene: Scene, plan: Floats, layout: ClipLayout) -> Tensor:
     """The true future frames if the ego drove `plan` (T, 4), in the scene's frame, as uint8 (F, H, W, 3).
 
     They train models and judge them. No sampled video contains them.
@@ -49,7 +49,7 @@ def render_along(scene: Scene, plan: Floats, layout: Layout) -> Tensor:
     return _render(scene, layout, layout.frame_times, plan_poses(scene.ego, plan, layout))
 
 
-def plan_poses(ego: Ego, plan: Floats, layout: Layout) -> Floats:
+def plan_poses(ego: Ego, plan: Floats, layout: ClipLayout) -> Floats:
     """Where `plan` puts the camera at each future frame: (F, 3) of x, y, heading in the scene's frame."""
     track = np.column_stack([layout.dt * np.arange(1, len(plan) + 1), plan])
     return track_at(np.vstack([_now(ego), track]), np.array(layout.frame_times))[:, :3]
@@ -69,7 +69,7 @@ def from_ego(ego: Ego, poses: Floats) -> Floats:
     return relative_to(poses, ego.state[:3])
 
 
-def _render(scene: Scene, layout: Layout, times: Sequence[float], poses: Floats) -> Tensor:
+def _render(scene: Scene, layout: ClipLayout, times: Sequence[float], poses: Floats) -> Tensor:
     lens = Lens.rendered(layout.height, layout.width)
     local = from_ego(scene.ego, poses)
     frames = np.concatenate([draw_sky(local, lens), draw_ground(scene, local, lens)], axis=2)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from normlang_runtime.model.clip import Clip, Layout
+from normlang_runtime.model.clip import Clip, ClipLayout
 from normlang_runtime.settings import require
 from normlang_runtime.world.camera import render_along, render_past
 from normlang_runtime.world.drivers import DT, NOW, TIMES
@@ -14,7 +14,7 @@ from normlang_runtime.world.driving import generate_scene
 
 @dataclass(frozen=True)
 class GeneratedClips:
-    layout: Layout
+    layout: ClipLayout
     seed: int = 0
     abrupt: float = 0.4
     """The share of clips driven at the vehicle's limits. They teach the video to follow whatever guidance may ask."""

@@ -10,10 +10,10 @@ from normlang.errors import InputError
 from normlang_runtime.footage.clips import footage_clips, nuscenes_clips
 from normlang_runtime.footage.drive import read_drive
 from normlang_runtime.footage.frames import load_frames
-from normlang_runtime.model.clip import Layout
+from normlang_runtime.model.clip import ClipLayout
 
-LAYOUT = Layout(4, 6, past_times=(-0.1, 0.0), frame_times=(0.1, 0.3))
-PAPER = Layout(256, 448, tuple(k / 12 for k in range(-3, 1)), tuple(k / 12 for k in range(1, 9)))
+LAYOUT = ClipLayout(4, 6, past_times=(-0.1, 0.0), frame_times=(0.1, 0.3))
+PAPER = ClipLayout(256, 448, tuple(k / 12 for k in range(-3, 1)), tuple(k / 12 for k in range(1, 9)))
 HEADER = "frame,t,x,y,heading,speed"
 
 

@@ -8,14 +8,14 @@ from click.testing import CliRunner
 from normlang.errors import InputError
 from normlang.scene.route import path_of
 from normlang_runtime.commands.probe import command
-from normlang_runtime.model.clip import Layout
+from normlang_runtime.model.clip import ClipLayout
 from normlang_runtime.probe.experiment import Experiment, watch
 from normlang_runtime.probe.scores import scores
 from normlang_runtime.probe.trials import TRIALS, unseen_scenes
 from normlang_runtime.world.camera import render_along
 
 pytest.importorskip("cv2")
-LAYOUT = Layout(64, 120, (0.0,), (0.4, 0.8, 1.2, 1.6, 2.0))
+LAYOUT = ClipLayout(64, 120, (0.0,), (0.4, 0.8, 1.2, 1.6, 2.0))
 
 
 @pytest.mark.parametrize("follows", [True, False])

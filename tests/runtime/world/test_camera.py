@@ -5,10 +5,10 @@ import pytest
 
 from normlang.scene.scene import Agent, Ego, Lane, Scene
 from normlang.scene.sources import find
-from normlang_runtime.model.clip import Layout
+from normlang_runtime.model.clip import ClipLayout
 from normlang_runtime.world.camera import past_poses, render_along, render_past, steadied
 
-LAYOUT = Layout(64, 120, (-0.6, -0.3, 0.0), (0.3, 1.2))
+LAYOUT = ClipLayout(64, 120, (-0.6, -0.3, 0.0), (0.3, 1.2))
 FOCAL, HORIZON, HEIGHT = 84, 16, 3
 
 

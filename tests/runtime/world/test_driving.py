@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 import torch
 
-from normlang_runtime.model.clip import Layout
+from normlang_runtime.model.clip import ClipLayout
 from normlang_runtime.model.codec import to_pixels
 from normlang_runtime.world.clips import GeneratedClips
 from normlang_runtime.world.codec import StripCodec
 from normlang_runtime.world.driving import generate_scene
 
-LAYOUT = Layout(16, 30, (-0.3, 0.0), (0.3, 0.6))
+LAYOUT = ClipLayout(16, 30, (-0.3, 0.0), (0.3, 0.6))
 
 
 def tracks(abrupt):
