@@ -45,7 +45,7 @@ def markdown(results: Results) -> str:
         "Failures by family": _table(
             solvable, _by(lambda row: row.family, solvable, lambda rows: count(not r.verdict.success for r in rows))
         ),
-        "Broken levels and quality": _table(solvable, _QUALITY),
+        "Broken levels and quality, in solvable cases": _table(solvable, _QUALITY),
         "Stops, and scenes with no solution": _table(results, _STOPS),
         "Promises": _table({"priority": results.get("priority", [])}, _PROMISES),
     }
