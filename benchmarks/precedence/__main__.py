@@ -20,7 +20,7 @@ from normlang.files import write_text
 from normlang_runtime.model.world_model import WorldModel
 
 ALL_FAMILIES = (*FAMILIES, *recorded.FAMILIES)
-DEVELOPMENT_SEED, TUNING_SEED, REPORTED_SEED = 0, 1, 2027
+DEVELOPMENT_SEED, TUNING_SEED, REPORTED_SEED = 0, 1, 2028
 TUNING_SIZE = 4
 RECORDED_FACTOR = 3
 

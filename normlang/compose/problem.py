@@ -43,6 +43,8 @@ class Score:
     """(M,) seconds from now at which each term is judged."""
     objectives: Tensor
     """(B, N, G)"""
+    speeds: Tensor
+    """(B, N, T) of the plans."""
 
     @cached_property
     def slack(self) -> Tensor:
@@ -155,4 +157,4 @@ class Problem:
             zeros = plans.new_zeros(len(which))
             parts.append(((self.ceilings[:, None] - values.detach())[..., which], which, zeros, zeros))
         terms, goal, share, time = (torch.cat(part, -1) for part in zip(*parts, strict=True))
-        return Score(terms, goal, share, time, values)
+        return Score(terms, goal, share, time, values, plans[..., 3])

@@ -46,18 +46,28 @@ def _least(values: Tensor, alive: Tensor, tie: float = 0.0) -> Tensor:
 
 
 def doomed(problem: Problem, controls: Tensor) -> Tensor:
-    """(B,) whether (B, 1, T, 2) controls drive into a violation of the top level."""
+    """(B, N) whether (B, N, T, 2) controls drive into a violation of the top level."""
     top = problem.top(1)
-    return _violation(top, top.score(controls))[0][:, 0].isfinite()
+    return _violation(top, top.score(controls))[0].isfinite()
+
+
+def bracing(problem: Problem, candidates: Tensor) -> Tensor:
+    """(B, N) which of (B, N, T, 2) controls brake fully for a violation of the top level that they cannot avoid."""
+    braking = problem.vehicle.brakes_fully(problem.vehicle.speeds(candidates)[..., 1:])
+    return braking & doomed(problem, candidates) if braking.any() else braking
 
 
 def _latest(problem: Problem, score: Score, alive: Tensor) -> Tensor:
     """Where the top level cannot hold, keep the candidates that put off its violation longest.
 
-    By energy alone the best crash is the fastest, which is soonest over.
+    By energy alone the best crash is the fastest, which is soonest over. Where braking puts it off at all, only full
+    braking competes: a swerve can make a crash later and yet faster.
     """
     onset, lead, depth = _violation(problem, score)
-    latest = _least(-lead, _least(-onset, alive), 1e-6)
+    braking = alive & problem.vehicle.brakes_fully(score.speeds)
+    earliest = _least(lead, _least(onset, alive), 1e-6)
+    helps = (braking & ~earliest).any(1, keepdim=True) & ~(alive & onset.isinf()).any(1, keepdim=True)
+    latest = _least(-lead, _least(-onset, torch.where(helps, braking, alive)), 1e-6)
     grazing = alive & (depth <= GRAZE * depth.masked_fill(~latest, torch.inf).amin(1, keepdim=True))
     return torch.where(grazing.any(1, keepdim=True), grazing, latest)
 

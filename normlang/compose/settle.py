@@ -6,7 +6,7 @@ from torch import Tensor
 from normlang.compose.basis import pick
 from normlang.compose.newton import improve
 from normlang.compose.problem import Problem
-from normlang.compose.ranking import contenders, doomed, nearest
+from normlang.compose.ranking import bracing, contenders, doomed, nearest
 from normlang.compose.restart import promising
 
 NO_RESTART = -1
@@ -68,14 +68,16 @@ def settle(
     """Improve (B, N, T, 2) candidates on each level from `first` on, dropping losers; return the winner and its index.
 
     `unsettled` candidates join once the top level has been worked on, because work on a level that cannot hold can
-    make a plan worse: the least energy lies in driving through an obstacle quickly.
+    make a plan worse: the least energy lies in driving through an obstacle quickly. No lower level may ease the
+    braking for such a crash.
     """
     candidates = candidates.clone()
     alive = torch.ones(candidates.shape[:2], dtype=torch.bool, device=candidates.device)
     for level in range(first, len(problem.levels)):
         top = problem.top(level + 1)
-        rows, columns = alive.nonzero().T
-        candidates[rows, columns] = improve(top[rows], candidates[rows, columns, None])[:, 0]
+        rows, columns = (alive & ~bracing(problem, candidates) if level else alive).nonzero().T
+        if len(rows):
+            candidates[rows, columns] = improve(top[rows], candidates[rows, columns, None])[:, 0]
         if candidates.shape[1] == 1 and not top.goals[-1].objective:
             continue
         score = top.score(candidates)
@@ -98,7 +100,7 @@ def give_back(problem: Problem, controls: Tensor) -> Tensor:
     Objectives give up nothing. Most of them decide the pedals, so with one only the steering is given back.
     """
     moved = problem.distance(controls)[:, 0] > UNMOVED
-    rows = (moved & ~doomed(problem, controls)).nonzero()[:, 0]
+    rows = (moved & ~doomed(problem, controls)[:, 0]).nonzero()[:, 0]
     if not len(rows):
         return controls
     problem, controls = problem[rows], controls.clone()

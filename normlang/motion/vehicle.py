@@ -65,6 +65,13 @@ class Vehicle:
         steering = 1 - curvature.abs() * radius
         return torch.stack([braking + accel, acceleration - accel, steering, grip - used, speeds[..., 1:]], -2)
 
+    def brakes_fully(self, speeds: Tensor) -> Tensor:
+        """(B, N) whether the (B, N, T) speeds of plans are as low throughout as the brakes can make them."""
+        braking, _, _, grip = self._limits()
+        times = torch.arange(1, speeds.shape[-1] + 1).to(speeds) * self.dt
+        lowest = (self.speed[:, None, None] - braking.minimum(grip) * times).clamp(min=0)
+        return (speeds <= lowest + 1e-6).all(-1)
+
     def _limits(self) -> tuple[Tensor, ...]:
         return self.limits[:, None, None].unbind(-1)
 

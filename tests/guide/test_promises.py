@@ -7,6 +7,7 @@ import pytest
 import torch
 
 import normlang
+from benchmarks.precedence import generated
 from tests.guide.planners import TIMES, cruise, faults, holding, planner, road
 
 RULES = "safety: avoid_collisions()\ntraffic: stay_on_road()\ncomfort: comfortable()"
@@ -158,6 +159,18 @@ def test_an_unavoidable_crash_is_reported_and_as_slow_as_it_can_be(speed, gap):
     before &= before.cummin(0).values
     assert (plan[before, 3] <= speed - 8 * TIMES[before] + 0.02).all()
     assert plan[0, 3] == pytest.approx(speed - 0.8, abs=0.02)
+
+
+@pytest.mark.parametrize("index", [8, 67, 89, 95])
+def test_no_swerve_and_no_lower_level_eases_the_braking_for_a_crash(index):
+    crash = generated.case(2027, "unsolvable", index)
+    plan = normlang.Guide(normlang.parse(crash.norms.text()), crash.scene).settle(cruise(crash.scene))[0]
+    torch.testing.assert_close(plan[:, 3], (crash.scene.ego.speed - 8 * TIMES).clamp(min=0))
+
+
+def test_a_car_that_will_be_hit_from_behind_runs_and_does_not_brake():
+    chaser = {"id": "chaser", "kind": "truck", "length": 30, "width": 30, "x": -29, "y": 0, "heading": 0, "speed": 25}
+    assert solved(RULES, road(10, agents=[chaser]), steps=4).plans[0, 4, 3] > 10.5
 
 
 def test_rules_of_one_level_compromise_by_weight():
