@@ -60,13 +60,15 @@ def bracing(problem: Problem, candidates: Tensor) -> Tensor:
 def _latest(problem: Problem, score: Score, alive: Tensor) -> Tensor:
     """Where the top level cannot hold, keep the candidates that put off its violation longest.
 
-    By energy alone the best crash is the fastest, which is soonest over. Where braking puts it off at all, only full
-    braking competes: a swerve can make a crash later and yet faster.
+    By energy alone the best crash is the fastest, which is soonest over. Where full braking puts it off longer
+    than most candidates do, nothing else competes: a swerve can make a crash later and yet faster.
     """
     onset, lead, depth = _violation(problem, score)
     braking = alive & problem.vehicle.brakes_fully(score.speeds)
-    earliest = _least(lead, _least(onset, alive), 1e-6)
-    helps = (braking & ~earliest).any(1, keepdim=True) & ~(alive & onset.isinf()).any(1, keepdim=True)
+    delay = onset + lead.clamp(-9, 9) / 20  # the slack before the onset orders candidates within a row
+    braked = delay.masked_fill(~braking, -torch.inf).amax(1, keepdim=True)
+    usual = delay.masked_fill(~alive | braking, torch.nan).nanmedian(1, keepdim=True).values
+    helps = (braked > usual) & ~(alive & onset.isinf()).any(1, keepdim=True)
     latest = _least(-lead, _least(-onset, torch.where(helps, braking, alive)), 1e-6)
     grazing = alive & (depth <= GRAZE * depth.masked_fill(~latest, torch.inf).amin(1, keepdim=True))
     return torch.where(grazing.any(1, keepdim=True), grazing, latest)

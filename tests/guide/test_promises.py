@@ -161,9 +161,9 @@ def test_an_unavoidable_crash_is_reported_and_as_slow_as_it_can_be(speed, gap):
     assert plan[0, 3] == pytest.approx(speed - 0.8, abs=0.02)
 
 
-@pytest.mark.parametrize("index", [8, 67, 89, 95])
-def test_no_swerve_and_no_lower_level_eases_the_braking_for_a_crash(index):
-    crash = generated.case(2027, "unsolvable", index)
+@pytest.mark.parametrize(("seed", "index"), [(2027, 8), (2027, 67), (2027, 89), (2028, 59)])
+def test_no_swerve_and_no_lower_level_eases_the_braking_for_a_crash(seed, index):
+    crash = generated.case(seed, "unsolvable", index)
     plan = normlang.Guide(normlang.parse(crash.norms.text()), crash.scene).settle(cruise(crash.scene))[0]
     torch.testing.assert_close(plan[:, 3], (crash.scene.ego.speed - 8 * TIMES).clamp(min=0))
 
