@@ -9,6 +9,8 @@ TIE = 0.01
 """Costs within this share of the best count as equal."""
 GRAZE = 0.15
 """A violation that is at most this share of another's depth is preferred to it, however early it comes."""
+NARROWLY = 0.02
+"""The slack by which full braking may trail other candidates and still count as delaying a violation."""
 
 
 def choose(problem: Problem, candidates: Tensor) -> Tensor:
@@ -64,8 +66,8 @@ def _latest(problem: Problem, score: Score, alive: Tensor) -> Tensor:
     than most candidates do, nothing else competes: a swerve can make a crash later and yet faster.
     """
     onset, lead, depth = _violation(problem, score)
-    braking = alive & problem.vehicle.brakes_fully(score.speeds)
-    delay = onset + lead.clamp(-9, 9) / 20  # the slack before the onset orders candidates within a row
+    braking = alive & problem.vehicle.brakes_fully(score.speeds) & lead.isfinite()
+    delay = onset + (lead + NARROWLY * braking).clamp(-9, 9) / 20  # the slack before the onset orders those of one row
     braked = delay.masked_fill(~braking, -torch.inf).amax(1, keepdim=True)
     usual = delay.masked_fill(~alive | braking, torch.nan).nanmedian(1, keepdim=True).values
     helps = (braked > usual) & ~(alive & onset.isinf()).any(1, keepdim=True)

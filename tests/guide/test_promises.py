@@ -161,11 +161,16 @@ def test_an_unavoidable_crash_is_reported_and_as_slow_as_it_can_be(speed, gap):
     assert plan[0, 3] == pytest.approx(speed - 0.8, abs=0.02)
 
 
-@pytest.mark.parametrize(("seed", "index"), [(2027, 8), (2027, 67), (2027, 89), (2028, 59)])
+@pytest.mark.parametrize(("seed", "index"), [(2027, 8), (2027, 67), (2028, 59), (2030, 27)])
 def test_no_swerve_and_no_lower_level_eases_the_braking_for_a_crash(seed, index):
     crash = generated.case(seed, "unsolvable", index)
     plan = normlang.Guide(normlang.parse(crash.norms.text()), crash.scene).settle(cruise(crash.scene))[0]
     torch.testing.assert_close(plan[:, 3], (crash.scene.ego.speed - 8 * TIMES).clamp(min=0))
+
+
+def test_a_speed_that_is_out_of_reach_is_approached_not_braked_for():
+    solution = solved("safety: always[2 s, 4 s] ego.speed >= 40 m/s", road(10), steps=4)
+    assert solution.plans[0, -1, 3] == pytest.approx(26, abs=0.1)
 
 
 def test_a_car_that_will_be_hit_from_behind_runs_and_does_not_brake():
