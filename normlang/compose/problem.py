@@ -100,6 +100,10 @@ class Problem:
     def has_objective(self) -> bool:
         return any(goal.objective for goal in self.goals)
 
+    def is_objective(self, level: int) -> bool:
+        """Whether a level's goals are objectives, and not constraints."""
+        return self.goals[self.levels[level]][0].objective
+
     def only(self, goals: slice) -> "Problem":
         return replace(self, goals=self.goals[goals], ceilings=self.ceilings[:, goals])
 
@@ -132,9 +136,7 @@ class Problem:
 
     def unmet(self, score: Score, level: int) -> Tensor:
         """(B, N) whether a level still needs work. Objectives always do."""
-        goals = self.levels[level]
-        objective: bool = self.goals[goals.start].objective
-        return (score.slack[..., goals] < SAFE).any(-1) | objective
+        return (score.slack[..., self.levels[level]] < SAFE).any(-1) | self.is_objective(level)
 
     def distance(self, controls: Tensor) -> Tensor:
         """(B, N) how far the plans of (B, N, T, 2) controls are from the anchor, in m²."""

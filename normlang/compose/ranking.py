@@ -32,7 +32,7 @@ def nearest(problem: Problem, candidates: Tensor, alive: Tensor) -> Tensor:
 def contenders(problem: Problem, score: Score, level: int, alive: Tensor) -> Tensor:
     """Narrow the (B, N) living candidates to those in which a level holds, or else to those that come closest."""
     goals = problem.levels[level]
-    objective = problem.goals[goals.start].objective
+    objective = problem.is_objective(level)
     holding = alive & (score.slack[..., goals] >= 0).all(-1)
     if objective:
         holding &= problem.ceilings[:, goals].isfinite().all(1, keepdim=True)

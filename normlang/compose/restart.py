@@ -25,7 +25,7 @@ def _screen(problem: Problem) -> tuple[Tensor, Tensor]:
     controls = problem.manoeuvres(problem.scenes)
     score = problem.score(controls)
     trouble = NEARNESS * problem.distance(controls).sqrt()
-    constraints = [level for level, goals in enumerate(problem.levels) if not problem.goals[goals.start].objective]
+    constraints = [level for level in range(len(problem.levels)) if not problem.is_objective(level)]
     for rank, level in enumerate(constraints):
         trouble += DECAY**rank * problem.cost(score, level).sqrt()
     best = trouble.unflatten(1, (len(FAMILIES), -1)).argmin(-1)

@@ -58,7 +58,7 @@ def close_alone(problem: Problem, controls: Tensor) -> tuple[Tensor, Tensor]:
 def _levels_held(problem: Problem, controls: Tensor) -> Tensor:
     """(B,) how many levels hold, from the top down to the first that is broken or has an objective."""
     slack = problem.score(controls).slack[:, 0]
-    held = [(slack[:, goals] >= 0).all(1) & (not problem.goals[goals.start].objective) for goals in problem.levels]
+    held = [(slack[:, goals] >= 0).all(1) & (not problem.is_objective(i)) for i, goals in enumerate(problem.levels)]
     return torch.stack(held, 1).cumprod(1).sum(1)
 
 

@@ -50,7 +50,7 @@ def step(problem: Problem, controls: Tensor) -> StepResult:
     overridden = torch.full_like(weighted, -1, dtype=torch.long)
     for level, goals in enumerate(problem.levels):
         rows = problem.unmet(score, level)[:, 0].nonzero()[:, 0]
-        objective = problem.goals[goals.start].objective
+        objective = problem.is_objective(level)
         if len(rows):
             direction = projected[rows, level, None]
             shift = _sized(direction, gradients[rows, level, None], None if objective else costs[level][rows])

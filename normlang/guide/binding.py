@@ -18,7 +18,8 @@ from normlang.errors import InputError
 from normlang.guide.workspace import Workspace
 from normlang.terms import Measure
 
-OBSTACLES = {blame.LIMITS: "the vehicle's limits", blame.UNSOLVED: "no solution found"}
+NO_SOLUTION = "no solution found"
+OBSTACLES = {blame.LIMITS: "the vehicle's limits", blame.UNSOLVED: NO_SOLUTION}
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,8 @@ class Binding:
     def explain(self, plans: Tensor) -> list[dict[str, Verdict]]:
         """Verdicts that also say what blocked each broken rule."""
         verdicts = self.check(plans)
+        if not any(verdict.holds is False for plan in verdicts for verdict in plan.values()):
+            return verdicts
         problem, controls = self.pose(plans)
         for goal, name in enumerate(self.names):
             if broken := [row for row, verdict in enumerate(verdicts) if verdict[name].holds is False]:

@@ -104,7 +104,7 @@ class Outcome:
     @property
     def top_level_broken(self) -> bool:
         """Whether a guided plan breaks a rule of the highest level that has any."""
-        top = min((rule.level for rule in self.rules.rules), key=self.rules.levels.index, default=None)
+        top = next((rule.level for rule in self.rules.ranked), None)
         return any(verdict.level == top for plan in self.plans for verdict in plan.guided.broken)
 
     @property

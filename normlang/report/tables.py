@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from normlang.energy.verdicts import Verdict
+from normlang.guide.binding import NO_SOLUTION
 from normlang.report.findings import Findings
 from normlang.report.outcome import Comparison, Outcome, StepSummary
 from normlang.report.text import listed, signed
@@ -145,7 +146,7 @@ def _brief(verdict: Verdict) -> Cell:
 
 
 def _blocker(verdict: Verdict) -> str:
-    return "no solution found" if verdict.blocked_by == "no solution found" else f"blocked by {verdict.blocked_by}"
+    return NO_SOLUTION if verdict.blocked_by == NO_SOLUTION else f"blocked by {verdict.blocked_by}"
 
 
 def _detail(verdict: Verdict) -> Cell:

@@ -134,7 +134,7 @@ def _agent(id: str, kind: Kind, x: float, y: float, heading: float, speed: float
 def _speed_range(rules: RuleSet) -> tuple[float, float]:
     """The least speed to start at, and the speed limit, from plain bounds on `ego.speed`. Higher levels win."""
     low, high = 0.0, _FASTEST
-    for rule in sorted(rules.rules, key=lambda rule: rules.levels.index(rule.level)):
+    for rule in rules.ranked:
         for greater, lesser in _invariants(rule.body):
             if (greater, lesser.op) == (_EGO_SPEED, "const") and lesser.number <= high:
                 low = max(low, lesser.number)
