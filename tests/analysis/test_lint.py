@@ -137,6 +137,20 @@ def test_findings_about_bounds_equal_those_of_a_search_over_all_short_signals():
     assert seen == set(truths)
 
 
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("abs(a - 1) + abs(a + 2) <= 2.9", ["W401"]),
+        ("abs(a - 1) + abs(a + 2) <= 3", []),
+        ("abs(2 * a - 7) - 2 * a >= -7", ["W402"]),
+        ("abs(2 * a - 7) - 3 * a >= -1e12", []),
+        ("a - a >= 1", ["W401"]),
+    ],
+)
+def test_lines_that_abs_folds_are_solved_exactly(body, expected):
+    assert found(f"{NAMES}safety: always {body}\n", select=["W4"]) == expected
+
+
 def test_a_file_without_rules_is_a_library():
     assert found("def f() = 1") == []
     assert found("def f() = 1\nsafety: stay_on_road()") == ["W101"]

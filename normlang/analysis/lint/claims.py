@@ -145,6 +145,16 @@ def _solutions(claim: Claim) -> Any:
             join = sympy.Intersection if (node.op == "and") == (sign > 0) else sympy.Union
             return join(*(solve(arg, sign) for arg in node.args))
         margin = sign * (term(node.args[0]) - term(node.args[1]))
-        return sympy.solveset(margin >= -sympy.Rational(repr(claim.tolerance)), x, sympy.Reals)
+        return not_negative(margin + sympy.Rational(repr(claim.tolerance)))
+
+    def not_negative(line: Any) -> Any:
+        """For a line that `abs` may fold. `sympy.solveset` takes far longer over one."""
+        for fold in line.atoms(sympy.Abs):
+            sides = fold.args[0], -fold.args[0]
+            return sympy.Union(*(not_negative(side) & not_negative(line.subs(fold, side)) for side in sides))
+        slope, offset = line.diff(x), line.subs(x, 0)
+        if slope == 0:
+            return sympy.Reals if offset >= 0 else sympy.EmptySet
+        return sympy.Interval(*sorted([-offset / slope, slope * sympy.oo]))
 
     return solve(claim.formula, 1)
