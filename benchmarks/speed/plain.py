@@ -18,7 +18,8 @@ from normlang.motion.filters import savgol_matrix
 from normlang.motion.frames import unwrap, wrap
 from normlang.motion.polyline import Array, Polyline, seen_from
 from normlang.scene.road import crossing, drivable_area, edges_of
-from normlang.scene.route import route_of, states_at
+from normlang.scene.route import route_of
+from normlang.scene.tracks import states_at
 
 DT, ROWS, TAIL_STEP, TAIL_ROWS, BRAKING = 0.1, 40, 0.25, 32, 8.0
 

@@ -13,7 +13,7 @@ from torch import Tensor
 from normlang import Scene
 from normlang.motion.frames import to_local, to_world
 from normlang.scene.plans import recorded_plan
-from normlang.scene.route import states_at
+from normlang.scene.tracks import states_at
 
 _SCENARIO = "0a1e6f0a-1817-4a98-b02e-db8c9327d151"
 _BLOCK = 100.0

@@ -14,8 +14,9 @@ from normlang.energy.facts import LINES
 from normlang.motion.frames import wrap
 from normlang.motion.polyline import Array
 from normlang.scene.batch import SceneBatch
-from normlang.scene.route import TIME_SLACK, path_of, track_at
+from normlang.scene.route import path_of
 from normlang.scene.scene import Ego, Scene, Track
+from normlang.scene.tracks import TIME_SLACK, track_at
 from normlang.scene.traffic import KINDS, padded
 
 _KINDS = {

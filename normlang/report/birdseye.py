@@ -13,8 +13,9 @@ from normlang.report.markup import BROKEN, FAINT, GUIDED, INK, UNGUIDED, animate
 from normlang.report.outcome import Comparison, Judged
 from normlang.report.text import listed, signed
 from normlang.scene.road import lane_outlines
-from normlang.scene.route import Route, path_of, states_at
+from normlang.scene.route import Route, path_of
 from normlang.scene.scene import Scene
+from normlang.scene.tracks import states_at
 
 _WIDTH, _CAPTION, _FOOT = 960, 34, 26
 _GROUND, _ASPHALT, _AGENT, _PERSON, _GREEN = "#f0f4ee", "#d0d6de", "#667285", "#8a4fd3", "#1fa971"

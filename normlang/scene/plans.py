@@ -9,9 +9,8 @@ from numpy.typing import ArrayLike, NDArray
 from normlang.errors import InputError
 from normlang.files import write_text
 from normlang.scene.readers.table import read_table
-from normlang.scene.route import TIME_SLACK
 from normlang.scene.scene import Scene, Track
-from normlang.scene.tracks import resample, steps
+from normlang.scene.tracks import TIME_SLACK, resample, steps
 
 Plans = NDArray[np.float64]
 """(B, T, 4): x, y, heading and speed at t = dt, 2 dt, ..."""

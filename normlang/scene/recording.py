@@ -10,9 +10,8 @@ import numpy as np
 
 from normlang.errors import InputError
 from normlang.scene.readers.entry import LARGEST, suggestion
-from normlang.scene.route import TIME_SLACK
 from normlang.scene.scene import MAX_AGENTS, Agent, Crosswalk, Ego, Lane, Light, Points, Scene, StopSign, Track
-from normlang.scene.tracks import resample, steps
+from normlang.scene.tracks import TIME_SLACK, resample, steps
 
 HISTORY = 5.0
 """Seconds of the past that a scene keeps."""

@@ -1,4 +1,4 @@
-"""The route, its neighbours, and where paths and agents are at given times: numpy, in the scene's frame."""
+"""The route, its neighbours, and the paths that follow it: numpy, in the scene's frame."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,10 +11,9 @@ from numpy.typing import ArrayLike, NDArray
 from normlang.errors import InputError
 from normlang.motion.frames import wrap
 from normlang.motion.polyline import Array, Polyline, distinct
-from normlang.scene.scene import Agent, Brake, Ego, Lane, Scene, Track
+from normlang.scene.scene import Brake, Ego, Lane, Scene
+from normlang.scene.tracks import track_at
 
-TIME_SLACK = 1e-6
-"""Times this close, in seconds, are the same moment."""
 _JOINT = 0.1
 """A lane that starts within this many metres of the last one's end starts at that end."""
 _METRES_PER_RADIAN = 4.0
@@ -89,27 +88,6 @@ def path_of(scene: Scene, name: str, times: ArrayLike) -> Array:
     distance = ego.speed * (braking + np.minimum(times, 0)) - path.rate * braking**2 / 2
     station, offset = line.project([ego.x, ego.y])
     return np.column_stack([line.at(station + distance, offset), ego.speed - path.rate * braking])
-
-
-def states_at(agent: Agent, times: ArrayLike) -> tuple[Array, NDArray[np.bool_]]:
-    """An agent's (T, 4) states, and (T,) whether it is present. The states are finite even while it is absent."""
-    times = np.asarray(times, dtype=float)
-    first, last = span_of(agent)
-    return track_at(agent.track, times), (first <= times) & (times <= last)
-
-
-def span_of(agent: Agent) -> tuple[float, float]:
-    """The first and last times at which an agent is present."""
-    return (-np.inf, np.inf) if agent.steady else (agent.track[0, 0] - TIME_SLACK, agent.track[-1, 0] + TIME_SLACK)
-
-
-def track_at(track: Track, times: Array) -> Array:
-    """(T, 4) states: linear between rows, turning the short way, and at constant velocity beyond the ends."""
-    known, x, y, heading, speed = track.T
-    turns = np.round(np.diff(heading, prepend=heading[0]) / (2 * np.pi)).cumsum()
-    x, y, heading, speed = (np.interp(times, known, column) for column in (x, y, heading - 2 * np.pi * turns, speed))
-    coasted = speed * (times - np.minimum(np.maximum(times, known[0]), known[-1]))
-    return np.stack([x + coasted * np.cos(heading), y + coasted * np.sin(heading), heading, speed], -1)
 
 
 def _best_aligned(lanes: Sequence[Lane], ego: Ego) -> Lane:

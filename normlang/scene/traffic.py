@@ -12,8 +12,8 @@ from torch import Tensor
 from normlang.errors import InputError
 from normlang.motion.frames import coast
 from normlang.motion.polyline import Array
-from normlang.scene.route import TIME_SLACK, states_at
 from normlang.scene.scene import Kind, Scene
+from normlang.scene.tracks import TIME_SLACK, states_at
 
 KINDS: tuple[Kind, ...] = get_args(Kind)
 

@@ -5,8 +5,8 @@ import pytest
 
 from normlang.errors import InputError
 from normlang.scene.readers.nuscenes import AXLE_TO_CENTRE, NuScenes
-from normlang.scene.route import track_at
 from normlang.scene.scene import Scene
+from normlang.scene.tracks import track_at
 
 
 @pytest.fixture

@@ -9,9 +9,10 @@ import pytest
 from normlang.errors import InputError
 from normlang.scene.plans import recorded_plan
 from normlang.scene.recording import Recording
-from normlang.scene.route import route_of, states_at
+from normlang.scene.route import route_of
 from normlang.scene.scene import Agent, Light, Scene
 from normlang.scene.sources import find, read_recording
+from normlang.scene.tracks import states_at
 
 LANKER = "data/commonroad_ngsim/2020a/USA_Lanker-1_3_T-1.xml"
 

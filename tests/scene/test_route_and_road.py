@@ -3,8 +3,9 @@ import pytest
 import shapely
 
 from normlang.scene.road import crossing, drivable_area
-from normlang.scene.route import neighbour_of, path_of, route_of, states_at
+from normlang.scene.route import neighbour_of, path_of, route_of
 from normlang.scene.scene import Brake, Ego, Scene
+from normlang.scene.tracks import states_at
 from tests.energy.rig import arc, car, circle, drive, lane, signal, tracked
 
 JUNCTION = (

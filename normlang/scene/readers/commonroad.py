@@ -10,8 +10,8 @@ import numpy as np
 
 from normlang.errors import InputError
 from normlang.scene.recording import COAST, HISTORY, Recording, malformed
-from normlang.scene.route import TIME_SLACK
 from normlang.scene.scene import SIZES, Agent, Crosswalk, Kind, Lane, Light, Points, StopSign
+from normlang.scene.tracks import TIME_SLACK
 
 MAX_BYTES = 200_000_000
 _KINDS: dict[str, Kind] = {

@@ -11,8 +11,8 @@ from torch import Tensor
 
 from normlang.motion.frames import to_local, unwrap
 from normlang.scene.readers.nuscenes import NuScenes
-from normlang.scene.route import TIME_SLACK, track_at
 from normlang.scene.scene import Track
+from normlang.scene.tracks import TIME_SLACK, track_at
 from normlang_runtime.footage.drive import Drive, find_drives
 from normlang_runtime.footage.frames import load_frames, nearest_frames
 from normlang_runtime.model.clip import Clip, ClipLayout

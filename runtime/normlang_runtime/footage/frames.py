@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from normlang.errors import InputError
-from normlang.scene.route import TIME_SLACK
+from normlang.scene.tracks import TIME_SLACK
 from normlang_runtime.model.clip import ClipLayout
 
 _STALE = 0.15

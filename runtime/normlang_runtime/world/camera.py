@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from normlang.scene.route import states_at, track_at
 from normlang.scene.scene import Agent, Ego, Scene
+from normlang.scene.tracks import states_at, track_at
 from normlang_runtime.model.clip import ClipLayout
 from normlang_runtime.world.boxes import draw_boxes
 from normlang_runtime.world.ground import draw_ground, draw_sky
