@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor
+from torch.nn.functional import hardtanh
 
 from normlang.energy.demand import Clause
 from normlang.terms import Terms
@@ -18,7 +19,7 @@ def energy_of(clauses: Sequence[Clause], zero: Tensor) -> Tensor:
         least = margins.detach().amin().item()
         if least >= 0:  # most clauses hold, and then cost the gradient nothing
             continue
-        shortfall = (-margins).relu() if least > -math.inf else (-margins).relu().nan_to_num(posinf=1)
+        shortfall = hardtanh(margins if least > -math.inf else margins.nan_to_num(neginf=-1), -math.inf, 0)
         energy = (shortfall * shortfall).mean(-1)
         if scope.parent is not None:
             energy = zero.index_add(0, scope.row, energy)

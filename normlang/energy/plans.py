@@ -24,8 +24,15 @@ class Plans(Bodies):
         """`rows` are (B, N, T, 4) plans, and `scenes` (B,) says whose they are."""
         super().__init__(stage.batch, stage.clock)
         self.stage, self.rows, self.scenes, self.alike = stage, rows, scenes, alike
-        self.scene, self.sizes = scenes.view(-1, 1, 1), stage.ego_sizes.index_select(1, scenes)
         self.known = stage.ego_recorded[scenes] if stage.clock.now else None
+
+    @cached_property
+    def scene(self) -> Tensor:  # type: ignore[override]
+        return self.scenes.view(-1, 1, 1)
+
+    @cached_property
+    def sizes(self) -> Tensor:  # type: ignore[override]
+        return self.stage.ego_sizes.index_select(1, self.scenes)
 
     @cached_property
     def first(self) -> "Plans":
@@ -68,8 +75,9 @@ class Plans(Bodies):
         return Footprints(box, self.alike), ((duration - times) / TAIL_STEP + 1).clamp_max(1)
 
     def _channel(self, index: int) -> Tensor:
-        past = self.stage.ego_past[index].index_select(0, self.scenes).expand(*self.rows.shape[:2], -1)
-        return torch.cat([past, self.rows.select(3, index)], -1)
+        past = self.stage.ego_past[index]
+        past = past if past.shape[0] == 1 else past.index_select(0, self.scenes)
+        return torch.cat([past.expand(*self.rows.shape[:2], -1), self.rows.select(3, index)], -1)
 
     def _locate(self, lane: str) -> Place:
         return self.first.on(lane).nudged(self.x, self.y) if self.alike else super()._locate(lane)

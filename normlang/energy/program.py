@@ -3,7 +3,7 @@
 import math
 import weakref
 from collections.abc import Hashable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any
 
 import torch
@@ -92,9 +92,8 @@ class Program:
         plans, scenes = _one_per_row(plans, scenes)
         with self._scopes(plans, scenes) as scopes:
             start = plans.new_full(plans.shape[:3], math.inf)
-            return _stack([timeline_of(self._clauses(*pair, self._exact), start) for pair in scopes], start).mT.reshape(
-                shape
-            )
+            timelines = [timeline_of(self._clauses(*pair, self._exact), start) for pair in scopes]
+            return _stack(timelines, start).mT.reshape(shape)
 
     @torch.no_grad()
     def trace(self, name: str, plan: Tensor, scene: int | Tensor = 0) -> Trace:
@@ -109,15 +108,17 @@ class Program:
     @contextmanager
     def _scopes(self, plans: Tensor, scenes: Tensor, alike: bool = False) -> Iterator[list[tuple[Rule, Scope]]]:
         """Each rule with its scope. What is kept for later calls must not be made in inference mode."""
+        if torch.is_inference_mode_enabled():
+            with torch.inference_mode(False), torch.no_grad(), self._scopes(plans, scenes, alike) as pairs:
+                yield pairs
+            return
+        self._check(plans)
         memo: dict[Hashable, Any] = {}
-        with ExitStack() as stack:
-            if torch.is_inference_mode_enabled():
-                stack.enter_context(torch.inference_mode(False))
-                stack.enter_context(torch.no_grad())
-            stack.callback(memo.clear)  # scopes and memo refer to each other, and would keep the graph alive
-            self._check(plans)
-            scopes = {c: self._scenery(c).with_plans(plans, scenes, memo, alike) for c in set(self._clocks.values())}
+        scopes = {c: self._scenery(c).with_plans(plans, scenes, memo, alike) for c in set(self._clocks.values())}
+        try:
             yield [(rule, scopes[self._clocks[rule.name]]) for rule in self.rules.rules]
+        finally:
+            memo.clear()  # scopes and memo refer to each other, and would keep the graph alive
 
     def _scenery(self, clock: Clock) -> Scope:
         if clock not in self._sceneries:

@@ -4,7 +4,7 @@ import math
 
 import torch
 from torch import Tensor
-from torch.nn.functional import max_pool1d, pad
+from torch.nn.functional import max_pool2d, pad
 
 
 def eventually(p: Tensor, first: int, last: int) -> Tensor:
@@ -15,8 +15,9 @@ def eventually(p: Tensor, first: int, last: int) -> Tensor:
     p = shift(p, first, -math.inf)
     if last >= length - 1:
         return p.flip(-1).cummax(-1).values.flip(-1)
-    rows = pad(p.reshape(1, -1, length), (0, last - first), value=-math.inf)
-    return max_pool1d(rows, last - first + 1, 1).view(p.shape)
+    rows = pad(p.reshape(1, -1, 1, length), (0, last - first), value=-math.inf)
+    rows = rows.contiguous(memory_format=torch.channels_last)  # the layout in which pooling is vectorised
+    return max_pool2d(rows, (1, last - first + 1), 1).reshape(p.shape)
 
 
 def always(p: Tensor, first: int, last: int) -> Tensor:

@@ -38,6 +38,8 @@ class Converter:
         zero = zero[:, None, None, known] - mean
         self._reach = float(zero[..., :2].abs().max())
         self._zero, self._turn = zero.to(dtype), turn[:, known][:, :, known].to(dtype)
+        self._moves = bool(zero.any() or origin[:, 2].any())
+        """False if the plans are in their egos' frames already."""
         self._std = None if bool((std == 1).all()) else std.to(dtype)
 
     def decode(self, plans: Tensor) -> Tensor:
@@ -48,7 +50,9 @@ class Converter:
             raise InputError(f"the layout's mean and std must each have 1 row or the plans' {plans.shape[1]}")
         values = plans if self._columns == list(range(plans.shape[-1])) else plans[..., self._columns]
         values = values.to(self._turn.dtype) if self._std is None else values.to(self._std.dtype) * self._std
-        values = ((values.unflatten(0, (len(self._turn), -1)) - self._zero).flatten(1, 2) @ self._turn).view_as(values)
+        if self._moves:
+            centred = values.reshape(len(self._turn), -1, *values.shape[1:]) - self._zero
+            values = centred.flatten(1, 2).bmm(self._turn).view_as(values)
         states = values if self._names == list(CHANNELS[:4]) else self._states(values)
         return point_ahead(states, self._layout.rear_axle)
 

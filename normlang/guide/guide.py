@@ -71,8 +71,10 @@ class Guide:
     def energy(self, plans: Tensor) -> Tensor:
         """(B, rules) weighted energies, in the file's order. Differentiable, so they can be a training loss."""
         binding = self.bind(plans, exact=False)
-        with torch.autocast(plans.device.type, enabled=False):
-            return binding.program.energy(*binding.workspace.decode(plans))[:, 0]
+        if torch.is_autocast_enabled(device := plans.device.type):
+            with torch.autocast(device, enabled=False):
+                return self.energy(plans)
+        return binding.program.energy(*binding.workspace.decode(plans)).squeeze(1)
 
     @torch.inference_mode(False)
     def check(self, plans: Tensor) -> list[dict[str, Verdict]]:

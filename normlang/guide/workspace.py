@@ -25,11 +25,14 @@ class Workspace:
 
     def owners(self, plans: Tensor) -> Tensor:
         """(B,) the scene of each plan: every scene has an equal run of consecutive plans."""
-        return torch.arange(len(plans), device=plans.device) // (len(plans) // len(self.batch.scenes))
+        count, scenes = plans.shape[0], len(self.batch.scenes)
+        if scenes == 1:
+            return torch.zeros(count, dtype=torch.long, device=plans.device)
+        return torch.arange(count, device=plans.device) // (count // scenes)
 
     def decode(self, plans: Tensor) -> tuple[Tensor, Tensor]:
         """(B, T, channels) in the user's layout, as (B, 1, T, 4) around each ego, and their `owners`."""
-        return self.converter.decode(plans)[:, None], self.owners(plans)
+        return self.converter.decode(plans).unsqueeze(1), self.owners(plans)
 
     def encode(self, controls: Tensor, like: Tensor) -> Tensor:
         """The plans that (B, 1, T, 2) controls drive, in the user's layout."""
