@@ -76,7 +76,7 @@ class _UPGrad(Descent):
 
         with torch.enable_grad():
             local = local.clone().requires_grad_()
-            energies = binding.program.energy(local, owners)[:, 0]
+            energies = binding.program.energy(local, owners)
             rows = [gradient(level, local) for level in _by_level(binding.rules, energies).unbind(1)]
         jacobians, aggregate = torch.cat(rows, 1).flatten(2), UPGrad()
         return torch.stack([aggregate(jacobian) for jacobian in jacobians]).view_as(local), energies.detach()

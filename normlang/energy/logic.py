@@ -52,7 +52,7 @@ def chances(scope: Scope, node: Node, first: int, rows: range) -> Tensor:
     reached = reached[..., rows.start : rows.stop]
     for p in held:
         before = pad(p[..., first : rows.stop - 1], (1, 0), value=math.inf).cummin(-1).values
-        reached = torch.minimum(reached, before[..., rows.start - first :])
+        reached = torch.minimum(reached, before if rows.start == first else before[..., rows.start - first :])
     return reached
 
 

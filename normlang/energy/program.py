@@ -60,13 +60,14 @@ class Program:
             return terms_of(clauses, _stack(objectives, zero), self.batch.dt)
 
     def energy(self, plans: Tensor, scenes: Tensor) -> Tensor:
-        """(B, N, rules) weighted energies; an objective's is its weighted value. Differentiable."""
+        """(B, rules * N) weighted energies, rule by rule; an objective's is its weighted value. Differentiable."""
         with self._scopes(plans, scenes) as scopes:
             zero = plans.new_zeros(plans.shape[:2])
-            energy = _stack([self._energy(*pair, self._clauses(*pair, self._broken), zero) for pair in scopes], zero)
-            if plans.requires_grad and not energy.requires_grad:  # nothing is broken, but `backward` must still work
-                return energy + 0 * plans[:, :, :1, 0]
-            return energy
+            columns = [self._energy(*pair, self._clauses(*pair, self._broken), zero) for pair in scopes]
+        energy = columns[0] if len(columns) == 1 else torch.cat(columns or [zero[:, :0]], 1)
+        if plans.requires_grad and not energy.requires_grad:  # nothing is broken, but `backward` must still work
+            return energy.add(plans.sum(), alpha=0)
+        return energy
 
     @torch.no_grad()
     def verdicts(self, plans: Tensor, scenes: Tensor) -> list[dict[str, Verdict]]:

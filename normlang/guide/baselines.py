@@ -44,7 +44,7 @@ class Descent:
         """
         with torch.enable_grad():
             local = local.clone().requires_grad_()
-            energies = binding.program.energy(local, owners)[:, 0]
+            energies = binding.program.energy(local, owners)
             levels = [rule.level for rule in binding.rules.rules]
             if not self.projected or len(set(levels)) < 2:
                 return gradient(energies, local), energies.detach()

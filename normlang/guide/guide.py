@@ -74,7 +74,7 @@ class Guide:
         if torch.is_autocast_enabled(device := plans.device.type):
             with torch.autocast(device, enabled=False):
                 return self.energy(plans)
-        return binding.program.energy(*binding.workspace.decode(plans)).squeeze(1)
+        return binding.program.energy(*binding.workspace.decode(plans))
 
     @torch.inference_mode(False)
     def check(self, plans: Tensor) -> list[dict[str, Verdict]]:

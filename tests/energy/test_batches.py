@@ -105,7 +105,9 @@ def test_terms_give_the_verdicts_margins_and_the_energies():
     subject, plans, index = Program(RULES, SceneBatch.of([busy(s) for s in range(6)])), plans_for(6, 3), torch.arange(6)
     terms, verdicts = subject.measure(plans, index), subject.verdicts(plans, index)
     costs = terms.share * terms.margins.nan_to_num(posinf=0, neginf=-1).clamp_max(0) ** 2
-    torch.testing.assert_close(terms.objectives.index_add(2, terms.rule, costs), subject.energy(plans, index))
+    torch.testing.assert_close(
+        terms.objectives.index_add(2, terms.rule, costs).mT.flatten(1), subject.energy(plans, index)
+    )
     least = torch.full_like(terms.objectives, 3).scatter_reduce(2, terms.rule.expand_as(costs), terms.margins, "amin")
     exact = [[min(3, math.inf if v.margin is None else v.margin) for v in row.values()] for row in verdicts]
     torch.testing.assert_close(least.flatten(0, 1), least.new_tensor(exact))
@@ -134,7 +136,7 @@ def test_what_absent_slots_hold_does_not_matter(filler):
     recorded = SceneBatch.of([road(tracked("0", [[2, 50, 0.5, 0, 0], [4, 50, 0.5, 0, 0]]))])
     plans = drive(accel=-0.5)[None, None].requires_grad_()
     energies = [Program(rules, batch).energy(plans, FIRST) for batch in (predicted, recorded)]
-    assert energies[1][0, 0, 0] > 0
+    assert energies[1][0, 0] > 0
     torch.testing.assert_close(*energies)
     torch.testing.assert_close(*(torch.autograd.grad(energy.sum(), plans) for energy in energies))
 
@@ -176,7 +178,7 @@ def test_finite_differences_of_nudged_plans_give_the_gradient():
     costs = (together.share * together.margins.nan_to_num(posinf=0, neginf=-1).clamp_max(0) ** 2).sum(-1)
     energy, gradient, _ = outcome(subject.batch, plans, index)
     totals = costs + together.objectives.sum(-1)
-    torch.testing.assert_close(totals[:, 0], energy.sum((1, 2)))
+    torch.testing.assert_close(totals[:, 0], energy.sum(1))
     torch.testing.assert_close(totals[:, 1] - totals[:, 0], (gradient * step).sum((1, 2, 3)), rtol=1e-3, atol=1e-10)
 
 
