@@ -33,8 +33,6 @@ SIZES = {
     "100 rules": Size(rules=100),
     "city map": Size(blocks=25),
 }
-_LARGEST_TO_SOLVE = 64
-"""Searches take as long for each plan in any larger batch, and timing them would take minutes."""
 
 
 def tables() -> Iterator[str]:
@@ -64,8 +62,7 @@ def _calls(size: Size) -> dict[str, str]:
         "`guide.step`": lambda: guide.step(plans),
     }
     times = {name: race(work, budget=0.1)[0] for name, work in repeated.items()}
-    if size.batch <= _LARGEST_TO_SOLVE:
-        times |= {"`guide.settle`": seconds(lambda: guide.settle(plans)), "`solve`": seconds(lambda: solve(run, guide))}
+    times |= {"`guide.settle`": seconds(lambda: guide.settle(plans)), "`solve`": seconds(lambda: solve(run, guide))}
     return {name: duration(taken) for name, taken in times.items()}
 
 
@@ -77,9 +74,27 @@ def _commands(size: Size) -> dict[str, str]:
         write_text(scene, json.dumps(content := town(size.agents, size.blocks)))
         write_plans(plan, plans_in(Scene.from_dict(content), size.batch, size.steps).numpy(), 0.1)
         commands: dict[str, list[object]] = {"check": ["--scene", scene, "--plan", plan]}
-        if size.steps == Size.steps and size.batch <= _LARGEST_TO_SOLVE:
+        if size.steps == Size.steps:
             commands["sample"] = ["--scene", scene, "--samples", size.batch, "--out", out]
         if replace(size, rules=Size.rules) == Size():
             commands |= {"dry-run": ["--out", out], "lint": [], "explain": [], "fmt": []}
         runs = {command: process([NORMLANG, command, rules, *options]) for command, options in commands.items()}
+        if "lint" in commands:
+            runs["lsp"] = process([NORMLANG, "lsp"], _editor_opens(rules))
+        if size == Size():
+            runs["train"] = process([NORMLANG, "train", "examples/tiny.yaml", "--steps", 10, "--out", out / "run"])
+            runs["probe"] = process([NORMLANG, "probe", "--clips", 4, "--out", out / "probe"])
     return {f"`{command}`": f"{duration(cpu)}, {memory:.0f} MB" for command, (cpu, memory) in runs.items()}
+
+
+def _editor_opens(file: Path) -> str:
+    """What an editor says to start the language server, have one file linted, and leave."""
+    document = {"uri": file.as_uri(), "languageId": "normlang", "version": 0, "text": file.read_text()}
+    messages = [
+        {"method": "initialize", "params": {"capabilities": {}}, "id": 0},
+        {"method": "textDocument/didOpen", "params": {"textDocument": document}},
+        {"method": "shutdown", "id": 1},
+        {"method": "exit"},
+    ]
+    bodies = (json.dumps({"jsonrpc": "2.0", **message}) for message in messages)
+    return "".join(f"Content-Length: {len(body)}\r\n\r\n{body}" for body in bodies)

@@ -71,11 +71,11 @@ def race_gradients(energies: Sequence[Callable[[Tensor], Tensor]], plans: Tensor
     return [taken / len(batches) for taken in race(*(partial(run, energy) for energy in energies))]
 
 
-def process(command: Sequence[object]) -> tuple[float, float]:
+def process(command: Sequence[object], typed: str = "") -> tuple[float, float]:
     """A whole process's CPU seconds and peak megabytes. It may report findings, but must not fail."""
     words, environment = [str(word) for word in command], os.environ | {"OMP_NUM_THREADS": "1"}
     launcher = [sys.executable, "-S", "-c", _LAUNCHER, *words]
-    run = subprocess.run(launcher, env=environment, capture_output=True, text=True, check=True)
+    run = subprocess.run(launcher, env=environment, input=typed, capture_output=True, text=True, check=True)
     status, cpu, kilobytes = map(float, run.stdout.split())
     if status not in (0, 1) or "Traceback" in run.stderr:
         raise RuntimeError(f"{' '.join(words)} failed: {run.stderr}")
