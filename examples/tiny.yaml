@@ -1,7 +1,8 @@
-# The packaged model: about an hour on one core. docs/model.md describes it, and docs/training.md the settings.
+# The packaged model: about two CPU-hours. docs/model.md describes it, and docs/training.md the settings.
 out: runs/tiny
-steps: 7200
+steps: 10000
 batch: 48
+mixed_precision: true
 validate_every: 250
 save_every: 250
 
@@ -11,13 +12,14 @@ model:
     width: 120
     past_times: [-0.9, -0.6, -0.3, 0]
     frame_times: [0.3, 0.6, 0.9, 1.2, 1.5, 1.8, 2.1, 2.4]
-  codec: {kind: strips, height: 64, width: 120, strips: 5, channels: 400, spread: 0.5}
+  codec: {kind: patches, patch: 8, channels: 48, spread: 0.5}
+  frame_tokens: {reader_width: 64, painter_width: 256, painter_depth: 3}
   backbone:
-    in_channels: 400
-    hidden_size: 192
-    num_heads: 6
+    in_channels: 128
+    hidden_size: 160
+    num_heads: 5
     depth: 1
-    depth_single_blocks: 4
+    depth_single_blocks: 3
     mlp_ratio: 3
     context_in_dim: 96
     vec_in_dim: 64
@@ -36,18 +38,20 @@ data:
   train: {kind: generated, seed: 0}
   validation: {kind: generated, seed: 1}
   validation_clips: 128
-  codec_clips: 1024
-  reuse: 6
+  codec_clips: 256
+  reuse: 10
+  reuse_until: 6000
 
 loss:
-  plan_weight: 0.2
+  plan_weight: 0.3
   drop_past: 0.03
   times: uniform
-  video_shift: 4
+  video_shift: 10
+  cells: 36
   floor: 1
-  robust: 0.005
-  clean_plan: 0.85
-  independent: 0.05
+  robust: 0.002
+  clean_plan: 0.93
+  independent: 0
   plan_draws: 2
 
-optimizer: {lr: 0.0015, muon_lr: 0.0015, warmup: 30, decay: 0.6, weight_decay: 0.02, betas: [0.9, 0.98]}
+optimizer: {lr: 0.002, muon_lr: 0.003, warmup: 50, decay: 0.75, weight_decay: 0.04, betas: [0.9, 0.98]}

@@ -11,7 +11,7 @@ from normlang_runtime.training.start import untrained
 
 MODEL = {
     "layout": {"height": 8, "width": 12, "past_times": [-0.3, 0], "frame_times": [0.3, 0.6, 0.9]},
-    "codec": {"kind": "strips", "height": 8, "width": 12, "strips": 2, "channels": 6},
+    "codec": {"kind": "patches", "patch": 4, "channels": 6},
     "backbone": {
         "in_channels": 6,
         "hidden_size": 24,
@@ -29,6 +29,7 @@ SHORTCUTS = {
     "predict": "clean",
     "learned_positions": True,
     "pose_shortcut": True,
+    "frame_tokens": {"reader_width": 4, "painter_width": 16, "painter_depth": 1},
     "plan": {"patch": 10, "basis": 6, "depth": 1},
 }
 

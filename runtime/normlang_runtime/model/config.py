@@ -32,19 +32,33 @@ class PlanConfig:
 
 
 @dataclass(frozen=True)
+class FrameConfig:
+    """The sizes of the layers between a frame's latents and its one token."""
+
+    reader_width: int = 64
+    painter_width: int = 256
+    painter_depth: int = 3
+
+    def __post_init__(self) -> None:
+        require_positive(self, "reader_width", "painter_width", "painter_depth")
+
+
+@dataclass(frozen=True)
 class ModelConfig:
     layout: ClipLayout
     codec: dict[str, Any]
     """`kind`, and that codec's own settings."""
     backbone: MMDiTConfig = field(default_factory=MMDiTConfig)
     plan: PlanConfig = field(default_factory=PlanConfig)
+    frame_tokens: FrameConfig | None = None
+    """If set, each frame is one token. Otherwise each latent cell is, as in Open-Sora."""
     order: Order = "plan-first"
     """`joint` is the paper's model: one time for both streams, and every token attends to every other."""
     predict: Literal["velocity", "clean"] = "velocity"
     learned_positions: bool = False
     """Add a learned vector for each token's place, to RoPE's relative positions."""
     pose_shortcut: bool = False
-    """Tell each future frame's tokens where the plan is at that frame."""
+    """Tell each future frame's tokens where the plan is at that frame, and move the painter's camera there."""
     shift: float | None = None
     """α of the time schedule. By default, Open-Sora's values for the latent's size."""
     steps: int = 50
@@ -63,6 +77,9 @@ class ModelConfig:
     def __post_init__(self) -> None:
         require_positive(self, "shift", "steps", "video_temperature")
         require(self.codec.get("kind") == "dcae" or not self.opensora, "opensora needs codec: {kind: dcae}")
+        if self.frame_tokens:
+            require(self.codec.get("kind") == "patches", "frame_tokens needs codec: {kind: patches}")
+            require(self.predict == "clean", "frame_tokens needs predict: clean")
         require(self.layout.horizon % self.plan.patch == 0, "plan.patch must divide layout.horizon")
         require(self.plan.basis is None or self.predict == "clean", "plan.basis needs predict: clean")
         require(self.plan.depth is None or self.order == "plan-first", "plan.depth needs order: plan-first")

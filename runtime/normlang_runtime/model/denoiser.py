@@ -9,6 +9,7 @@ from normlang_runtime.model import flow
 from normlang_runtime.model.blocks import TIME_FEATURES, Embedder, FinalLayer, time_features
 from normlang_runtime.model.codec import Codec, latent_grid
 from normlang_runtime.model.config import ModelConfig
+from normlang_runtime.model.frames import Painter, Reader
 from normlang_runtime.model.mmdit import Group, Memory, MMDiT, grid_ids, pack
 from normlang_runtime.model.plan import PlanScaling
 
@@ -62,11 +63,17 @@ class Denoiser(nn.Module):
         self.past_token_in = nn.Linear(channels + 1, width)
         self.pose_in = Embedder(4 * _WAVES * codec.time_factor, width) if config.pose_shortcut else None
 
+        frames = config.frame_tokens
+        self.reader = Reader(codec, frames.reader_width, channels) if frames else pack
+        self.painter = Painter(config, codec, frames.painter_width, frames.painter_depth) if frames else None
+        self.history_in = nn.Linear(len(grid.past_times) * width, width) if frames else None
+
+        tokens = (1, 1) if frames else (grid.rows, grid.columns)
         plan_times = self.scaling.times.view(-1, config.plan.patch).mean(-1)
         places = {
-            "past": grid_ids(grid.position(grid.past_times), grid.rows, grid.columns),
+            "past": grid_ids(grid.position(grid.past_times), *tokens),
             "plan": grid_ids(grid.position(plan_times), 1, 1),
-            "future": grid_ids(grid.position(grid.future_times), grid.rows, grid.columns),
+            "future": grid_ids(grid.position(grid.future_times), *tokens),
         }
         self.positions = nn.ParameterDict()
         for name, ids in places.items():
@@ -80,7 +87,7 @@ class Denoiser(nn.Module):
         Without `video`, the context serves `plan_velocity` alone.
         """
         mask = kept.to(past)[:, None, None]
-        latents = pack(past) * mask
+        latents = self.reader(past) * mask
         pooled = torch.where(kept[:, None], self.pooler(latents.mean(1)), self.null)
         pooled = pooled + self.speed_in(_waves(speed[:, None] / _TYPICAL_POSE[3]))
         vec = self.backbone.vector_in(pooled) + self.past_vector_in(pooled)
@@ -102,11 +109,21 @@ class Denoiser(nn.Module):
         return self._plan_output(tokens, group.vec, plan, t)
 
     def forward(
-        self, context: Context, plan: Tensor, plan_t: Tensor, video: Tensor, video_t: Tensor
+        self,
+        context: Context,
+        plan: Tensor,
+        plan_t: Tensor,
+        video: Tensor,
+        video_t: Tensor,
+        cells: Tensor | None = None,
     ) -> tuple[Tensor, Tensor]:
-        """The velocities of the plan and of the video, each at its own times (B,)."""
+        """The velocities of the plan and of the video, each at its own times (B,).
+
+        With `cells` (B, N), the video's is for those cells of each frame alone, as `at_cells` gives them.
+        """
+        poses = self._poses(plan, context.speed)
         ego = self._plan_group(context, plan, plan_t)
-        future = self._future_group(context, video, video_t, plan, plan_t)
+        future = self._future_group(context, video, video_t, poses, plan_t)
         if self.config.order == "joint":
             past = Group(context.tokens, future.vec, self.past_angles)
             (ego_tokens, _, future_tokens), _ = self.backbone.attend([ego, past, future])
@@ -114,8 +131,16 @@ class Denoiser(nn.Module):
             (ego_tokens,), early = self.backbone.attend([ego], context.memory, stop=self.config.plan.depth)
             _, late = self.backbone.attend([ego._replace(tokens=ego_tokens)], context.memory, start=len(early))
             (future_tokens,), _ = self.backbone.attend([future], [*early, *late])
-        output = self.backbone.final_layer(future_tokens, future.vec).transpose(1, 2).reshape_as(video)
-        return self._plan_output(ego_tokens, ego.vec, plan, plan_t), self._velocity(output.float(), video, video_t)
+        output = self._video_output(self.backbone.final_layer(future_tokens, future.vec), poses, cells)
+        video = at_cells(video, cells)
+        return self._plan_output(ego_tokens, ego.vec, plan, plan_t), self._velocity(
+            output.view_as(video), video, video_t
+        )
+
+    def _poses(self, plan: Tensor, speed: Tensor) -> Tensor:
+        """(B, F, 4) where the plan is at each future frame; zeros without the shortcut."""
+        with torch.autocast(plan.device.type, enabled=False):
+            return self.scaling.at_frames @ self.scaling.to_metres(plan, speed) * self.config.pose_shortcut
 
     def _plan_group(self, context: Context, plan: Tensor, t: Tensor) -> Group:
         features = time_features(t)
@@ -123,16 +148,17 @@ class Denoiser(nn.Module):
         tokens = self.backbone.txt_in(self.ego_in(plan.reshape(len(plan), len(self.plan_angles), -1)))
         return Group(self._placed("plan", tokens), vec, self.plan_angles, text=True)
 
-    def _future_group(self, context: Context, video: Tensor, t: Tensor, plan: Tensor, plan_t: Tensor) -> Group:
-        latents, no_condition = pack(video), self.backbone.cond_in.bias
+    def _future_group(self, context: Context, video: Tensor, t: Tensor, poses: Tensor, plan_t: Tensor) -> Group:
         if self.config.predict == "clean":  # the output does not need the noise, which would swamp the token
-            latents = latents * (1 - t)[:, None, None]
+            video = video * (1 - t).view(-1, 1, 1, 1, 1)
+        latents, no_condition = self.reader(video), self.backbone.cond_in.bias
         tokens = self._placed("future", self.backbone.img_in(latents) + no_condition)
+        if self.history_in is not None:
+            tokens = tokens + self.history_in(context.tokens.flatten(1))[:, None]
         if self.pose_in is not None:
-            poses = self.scaling.at_frames @ self.scaling.to_metres(plan, context.speed)
-            features = _waves(poses / poses.new_tensor(_TYPICAL_POSE)).reshape(len(plan), video.shape[2], -1)
+            features = _waves(poses / poses.new_tensor(_TYPICAL_POSE)).reshape(len(video), video.shape[2], -1)
             per_frame = self.pose_in(features) * (1 - plan_t)[:, None, None]
-            tokens = tokens + per_frame.repeat_interleave(self.grid.rows * self.grid.columns, dim=1)
+            tokens = tokens + per_frame.repeat_interleave(tokens.shape[1] // video.shape[2], dim=1)
         return Group(tokens, context.vec + self.backbone.time_in(time_features(t)), self.future_angles)
 
     def _placed(self, name: str, tokens: Tensor) -> Tensor:
@@ -143,8 +169,22 @@ class Denoiser(nn.Module):
             output = self.ego_head(tokens.float(), vec.float()).reshape_as(plan)
             return self._velocity(self.scaling.smoother @ output, plan, t)
 
+    def _video_output(self, tokens: Tensor, poses: Tensor, cells: Tensor | None) -> Tensor:
+        """(B, C, T, cells)"""
+        count = self.grid.rows * self.grid.columns
+        if self.painter is None:
+            return at_cells(torch.unflatten(tokens.float().mT, -1, (-1, count)), cells)
+        cells = torch.arange(count, device=tokens.device)[None] if cells is None else cells
+        latents: Tensor = self.painter(tokens, poses, cells)
+        return latents.float().movedim(-1, 1)
+
     def _velocity(self, output: Tensor, noisy: Tensor, t: Tensor) -> Tensor:
         return flow.velocity_from_clean(noisy, output, t) if self.config.predict == "clean" else output
+
+
+def at_cells(video: Tensor, cells: Tensor | None) -> Tensor:
+    """(B, C, T, H, W) -> (B, C, T, N) at the `cells` (B, N), counted row by row. With none, the whole video."""
+    return video if cells is None else video.flatten(3).take_along_dim(cells[:, None, None], dim=3)
 
 
 def _waves(values: Tensor) -> Tensor:

@@ -13,13 +13,14 @@ from normlang_runtime.model.denoiser import Denoiser
 from normlang_runtime.model.mmdit import MMDiT
 from normlang_runtime.opensora.dcae import DCAE, DCAEConfig
 from normlang_runtime.settings import build_kind, require
-from normlang_runtime.world.codec import StripCodec
+from normlang_runtime.world.codec import PatchCodec
 
 
 class Network(nn.Module):
     def __init__(self, config: ModelConfig, backbone: MMDiT, codec: Codec) -> None:
         super().__init__()
-        require(codec.channels == config.backbone.in_channels, f"backbone.in_channels must be {codec.channels}")
+        fits = config.frame_tokens or codec.channels == config.backbone.in_channels
+        require(fits, f"backbone.in_channels must be {codec.channels}")
         self.config, self.codec = config, codec
         self.denoiser = Denoiser(config, backbone, codec)
 
@@ -27,9 +28,9 @@ class Network(nn.Module):
     def device(self) -> torch.device:
         return self.denoiser.null.device
 
-    def autocast(self) -> torch.autocast:
-        """The context in which to call the denoiser."""
-        return torch.autocast(self.device.type, torch.bfloat16, enabled=self.config.precision == "bfloat16")
+    def autocast(self, mixed: bool = False) -> torch.autocast:
+        """The context in which to call the denoiser. `mixed` gives a float32 model bfloat16 arithmetic too."""
+        return torch.autocast(self.device.type, torch.bfloat16, enabled=mixed or self.config.precision == "bfloat16")
 
     def shift(self, *, training: bool) -> float:
         return self.config.shift or flow.resolution_shift(*self.denoiser.grid.size, training=training)
@@ -62,13 +63,15 @@ def empty_network(config: ModelConfig, seed: int = 0) -> Network:
 
 def new_codec(config: ModelConfig) -> Codec:
     layout = config.layout
-    makers: dict[str, Callable[..., StripCodec | DCAEConfig]] = {"strips": StripCodec, "dcae": DCAEConfig}
+
+    def patches(patch: int, channels: int, spread: float = 1.0) -> PatchCodec:
+        return PatchCodec(layout, patch, channels, spread)
+
+    makers: dict[str, Callable[..., PatchCodec | DCAEConfig]] = {"patches": patches, "dcae": DCAEConfig}
     codec = build_kind(makers, config.codec, "codec")
     if isinstance(codec, DCAEConfig):
         frames = len(layout.past_times) + len(layout.frame_times)
         return DCAE(codec, (frames, layout.height, layout.width)).to(config.dtype)
-    size = config.codec["height"], config.codec["width"]
-    require(size == (layout.height, layout.width), "the codec's height and width must be the layout's")
     return codec
 
 

@@ -26,11 +26,13 @@ class DataConfig:
     """How many clips a new codec is fitted to."""
     reuse: int = 1
     """Use each clip this many times while its latents are in memory."""
+    reuse_until: int | None = None
+    """If set, later steps use each clip once. A model that learns slowly starts to learn reused clips by heart."""
     cache: bool = False
     """Keep each clip's latents in the run's folder, so that it is encoded only once."""
 
     def __post_init__(self) -> None:
-        require_positive(self, "validation_clips", "codec_clips", "reuse")
+        require_positive(self, "validation_clips", "codec_clips", "reuse", "reuse_until")
 
 
 @dataclass(frozen=True)
@@ -42,8 +44,10 @@ class LossConfig:
     """Replaces the model's shift in drawing the video's times."""
     floor: float = 0.0
     """Below this time, the error is the clean sample's and not the velocity's, which grows as 1 / t."""
+    cells: int | None = None
+    """If set, the video's error is estimated from this many cells of each frame, which spares a painter the others."""
     robust: float | None = None
-    """If set, a video token's error is sqrt(its mean square + this), so that unpredictable frames weigh less."""
+    """If set, a frame's error is sqrt(its mean square + this), so that unpredictable frames weigh less."""
     clean_plan: float = 0.57
     """Plan-first: the share of videos that are given their clean plan..."""
     independent: float = 0.14
@@ -52,7 +56,7 @@ class LossConfig:
     """Plan-first: how many noisy plans, with no video, each clip trains as well."""
 
     def __post_init__(self) -> None:
-        require_positive(self, "video_shift", "robust", "plan_draws")
+        require_positive(self, "video_shift", "cells", "robust", "plan_draws")
         require_shares(self, "drop_past", "floor", "clean_plan", "independent")
         require(self.plan_weight >= 0, "plan_weight must not be negative")
         require(self.clean_plan + self.independent <= 1, "clean_plan and independent must not add up to more than 1")
@@ -93,6 +97,8 @@ class TrainConfig:
     micro_batch: int | None = None
     """How many clips a process takes at once. It changes the memory needed, and not the gradient."""
     checkpoint_activations: bool = False
+    mixed_precision: bool = False
+    """Train a float32 model with bfloat16 arithmetic. It is slower on a processor that has none of its own."""
     seed: int = 0
     validate_every: int = 500
     save_every: int = 100

@@ -20,7 +20,7 @@ class Description:
     parameters: dict[str, int]
     """Exact counts."""
     memory: dict[str, float]
-    """Bytes for each process. Activations are estimated, and the codec's working memory is left out."""
+    """Bytes for each process. Activations are estimated, and those of the codec, reader and painter are left out."""
 
 
 def describe(config: TrainConfig) -> Description:

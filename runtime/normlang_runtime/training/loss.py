@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from normlang_runtime.model import flow
+from normlang_runtime.model.denoiser import at_cells
 from normlang_runtime.model.network import Network
 from normlang_runtime.settings import require
 from normlang_runtime.training.config import LossConfig
@@ -48,8 +49,11 @@ class Loss:
             plan_t = self._plan_times(draws, video_t)
             noisy_plan, plan_target = _noised(plan, plan_t, draws)
             noisy_video, video_target = _noised(batch.future, video_t, draws)
-            plan_velocity, video_velocity = self.denoiser(context, noisy_plan, plan_t, noisy_video, video_t)
-            video_loss = self._video_loss(self._errors(video_velocity, video_target, video_t))
+            cells, weights = _drawn_cells(batch.future, self.config.cells, draws)
+            plan_velocity, video_velocity = self.denoiser(context, noisy_plan, plan_t, noisy_video, video_t, cells)
+            video_loss = self._video_loss(
+                weights * self._errors(video_velocity, at_cells(video_target, cells), video_t)
+            )
             errors = self._errors(plan_velocity, plan_target, plan_t)
             plan_losses.append(_masked_mean(errors, counted & (plan_t > 0)[:, None, None]))
 
@@ -78,7 +82,7 @@ class Loss:
 
     def _video_loss(self, errors: Tensor) -> Tensor:
         if self.config.robust:
-            errors = (errors.mean(1, keepdim=True) + self.config.robust).sqrt()
+            errors = (errors.flatten(3).mean((1, 3)) + self.config.robust).sqrt()
         return errors.flatten(1).mean(1)
 
     def _errors(self, velocity: Tensor, target: Tensor, t: Tensor) -> Tensor:
@@ -90,6 +94,17 @@ def _noised(clean: Tensor, t: Tensor, draws: Draws) -> tuple[Tensor, Tensor]:
     """The noisy sample, and the velocity that the model should predict for it."""
     noise = draws.normal(*clean.shape[1:])
     return flow.interpolate(clean, noise, t), flow.target_velocity(clean, noise)
+
+
+def _drawn_cells(video: Tensor, count: int | None, draws: Draws) -> tuple[Tensor | None, Tensor | float]:
+    """(B, count) cells, more of them where the picture changes, and weights that keep their mean error unbiased."""
+    if count is None:
+        return None, 1.0
+    change = (video - video.mean(2, keepdim=True)).square().mean((1, 2)).sqrt().flatten(1)
+    chances = torch.nn.functional.normalize(change + change.mean(1, keepdim=True) / 4 + 1e-6, p=1)
+    marks = (torch.arange(count, device=video.device) + draws.uniform()[:, None]) / count
+    cells = torch.searchsorted(chances.cumsum(1), marks).clamp(max=chances.shape[1] - 1)
+    return cells, 1 / (chances.shape[1] * chances.gather(1, cells))[:, None, None]
 
 
 def _masked_mean(errors: Tensor, counted: Tensor) -> Tensor:

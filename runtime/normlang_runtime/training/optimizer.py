@@ -9,13 +9,16 @@ from torch import Tensor, nn
 from normlang_runtime.training.config import TrainConfig
 
 _IN_BLOCKS = r"_blocks\.\d+\.(.*proj|.*_mlp\.\d|v_mlp|linear2)"
-_MUON_MATRIX = re.compile(rf"({_IN_BLOCKS}|pose_in.*|past_token_in|cond_in|img_in|final_layer\.linear)\.weight$")
+_AROUND = r"pose_in.*|history_in|past_token_in|cond_in|img_in|final_layer\.linear"
+_IN_FRAMES = r"reader\..*|painter\.(waves_in|ramps_in|layers\.\d+)"
+_MUON_MATRIX = re.compile(rf"({_IN_BLOCKS}|{_AROUND}|{_IN_FRAMES})\.weight$")
 _MOMENTUM = 0.95
 
 
 class Optimizer:
     def __init__(self, parameters: Mapping[str, nn.Parameter], run: TrainConfig) -> None:
         self.parameters, self.config, self.steps = parameters, run.optimizer, run.steps
+        self.dtype = torch.bfloat16 if run.mixed_precision else torch.float32
         self.gradient = _shared_gradient(list(parameters.values()))
         config = self.config
         matrices = [name for name in parameters if config.muon_lr and _MUON_MATRIX.search(name)]
@@ -49,11 +52,12 @@ class Optimizer:
             self._muon(self.parameters[name], momentum, (self.config.muon_lr or 0) * self.rate(step))
 
     def _muon(self, matrix: Tensor, momentum: Tensor, lr: float) -> None:
-        """torch.optim.Muon's update with `match_rms_adamw`, but in float32: its bfloat16 is slow on most CPUs."""
+        """torch.optim.Muon's update with `match_rms_adamw`, in the run's precision: bfloat16 is slow on most CPUs."""
         assert matrix.grad is not None
         momentum.lerp_(matrix.grad, 1 - _MOMENTUM)
-        update = _orthogonalised(matrix.grad.lerp(momentum, _MOMENTUM))
-        matrix.mul_(1 - lr * self.config.weight_decay).sub_(update, alpha=lr * 0.2 * max(matrix.shape) ** 0.5)
+        update = _orthogonalised(matrix.grad.lerp(momentum, _MOMENTUM).flatten(1).to(self.dtype))
+        matrix.mul_(1 - lr * self.config.weight_decay)
+        matrix.sub_(update.reshape_as(matrix), alpha=lr * 0.2 * max(update.shape) ** 0.5)
 
 
 def _shared_gradient(parameters: list[nn.Parameter]) -> Tensor:

@@ -42,13 +42,14 @@ def untrained(config: ModelConfig, seed: int = 0) -> Network:
     """A new network, whose blocks start as the identity."""
     with seeded(seed):
         network = Network(config, MMDiT(config.backbone), new_codec(config))
+    video_out = "painter.cell_out" if config.frame_tokens else "final_layer.linear"
     for name, module in network.denoiser.named_modules():
         if isinstance(module, Modulation):
             _zero(module.lin)
             module.lin.bias.detach().view(-1, 3, config.backbone.hidden_size)[:, 2] = 1  # the gates are open
         elif isinstance(module, FinalLayer):
-            _zero(module.adaLN_modulation[1], module.linear)
-        elif name.endswith(("_attn.proj", "_mlp.2", ".linear2")):
+            _zero(module.adaLN_modulation[1])
+        elif name.endswith(("_attn.proj", "_mlp.2", ".linear2", ".axes_in", "ego_head.linear", video_out)):
             _zero(module)
     return network
 

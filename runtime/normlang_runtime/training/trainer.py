@@ -1,5 +1,6 @@
 """The training loop."""
 
+import math
 from collections.abc import Iterator, Sequence
 
 import torch
@@ -16,7 +17,7 @@ from normlang_runtime.training.data import POOL, EncodedClips, clip_index, open_
 from normlang_runtime.training.loss import Draws, Loss
 from normlang_runtime.training.optimizer import Optimizer
 from normlang_runtime.training.start import choose_trainable, starting_network
-from normlang_runtime.world.codec import StripCodec
+from normlang_runtime.world.codec import PatchCodec
 
 _TRAINING, _VALIDATION = 2, 3
 """Keys of random streams; `clip_index` has 0 and 1."""
@@ -68,9 +69,10 @@ class Trainer:
     def compute_gradients(self) -> Tensor:
         """Set the gradients of the next step, over all processes, and return its video and plan losses."""
         config, total = self.config, torch.zeros(2, device=self.network.device)
+        reuse = config.data.reuse if self.step < (config.data.reuse_until or math.inf) else 1
         self.optimizer.gradient.zero_()
         for positions in self._pieces(range(self.step * config.batch, (self.step + 1) * config.batch)):
-            indices = [clip_index(p, len(self.train.clips), config.data.reuse, config.seed) for p in positions]
+            indices = [clip_index(p, len(self.train.clips), reuse, config.seed) for p in positions]
             losses = self._losses(self.train, indices, [(config.seed, _TRAINING, p) for p in positions]) / config.batch
             (losses[0] + config.loss.plan_weight * losses[1]).backward()
             total += losses.detach()
@@ -87,7 +89,7 @@ class Trainer:
 
     def _losses(self, clips: EncodedClips, indices: Sequence[int], keys: Sequence[Sequence[int]]) -> Tensor:
         batch = clips.batch(indices)
-        with self.network.autocast():
+        with self.network.autocast(self.config.mixed_precision):
             return self.loss(batch, Draws(keys, self.network.device)).sum(0)
 
     @torch.no_grad()
@@ -108,11 +110,11 @@ class Trainer:
         if self.processes.is_main:
             self.train.forget()
             self.validation.forget()
-        if isinstance(self.network.codec, StripCodec) and not self.config.start_from:
+        if isinstance(self.network.codec, PatchCodec) and not self.config.start_from:
             self._fit(self.network.codec)
         return History()
 
-    def _fit(self, codec: StripCodec) -> None:
+    def _fit(self, codec: PatchCodec) -> None:
         """The main process fits the codec, and the others add their zeros to it, so that all have the same one."""
         if self.processes.is_main:
             clips = (self.train.clips[i] for i in range(min(self.config.data.codec_clips, len(self.train.clips))))

@@ -16,7 +16,7 @@ from normlang_runtime.world.driving import generate_scene
 class GeneratedClips:
     layout: ClipLayout
     seed: int = 0
-    abrupt: float = 0.4
+    abrupt: float = 0.55
     """The share of clips driven at the vehicle's limits. They teach the video to follow whatever guidance may ask."""
 
     def __post_init__(self) -> None:

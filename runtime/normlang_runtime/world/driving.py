@@ -38,7 +38,7 @@ def generate_scene(rng: Generator, *, abrupt: bool = False) -> Scene:
     neighbours = [offset for offset in road.forward if np.isclose(abs(offset), road.lane_width)]
     curvature = bends + drivers.everyday_steering(rng, speed, neighbours)
 
-    swerves = abrupt and rng.random() < 0.5
+    swerves = abrupt and rng.random() < 0.8
     if abrupt and (not swerves or rng.random() < 0.5):
         accel = drivers.abrupt_accel(rng, accel)
     distance, speeds = drivers.travel(speed, accel)

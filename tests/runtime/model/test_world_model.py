@@ -52,6 +52,13 @@ def test_the_video_depends_on_the_plan(model):
     assert not torch.equal(video, model.roll_video(past, noise, plans / 2))
 
 
+def test_chosen_cells_get_the_velocity_that_they_have_in_the_whole_video(model):
+    (past, noise), denoiser, t = start(model), model.network.denoiser, torch.full((3,), 0.6)
+    inputs = denoiser.read(past.latents, past.speed, t > 0), noise.plan, t, noise.video, t
+    whole, chosen = denoiser(*inputs)[1], denoiser(*inputs, torch.tensor([[0, 5], [1, 1], [4, 2]]))[1]
+    torch.testing.assert_close(chosen[2], torch.stack([whole[2, :, :, 1, 1], whole[2, :, :, 0, 2]], dim=-1))
+
+
 def test_samples_share_nothing(model):
     (past, noise), (first, its_noise) = start(model), start(model, batch=1)
     assert torch.equal(noise.plan[:1], its_noise.plan) and torch.equal(noise.video[:1], its_noise.video)

@@ -5,7 +5,7 @@ from normlang_runtime.training.config import LossConfig
 from normlang_runtime.training.data import EncodedClips
 from normlang_runtime.training.loss import Draws, Loss
 from normlang_runtime.training.optimizer import Optimizer
-from tests.runtime.small import CLIPS, random_model, run_config
+from tests.runtime.small import CLIPS, SHORTCUTS, random_model, run_config
 
 
 def losses(network, batch, **settings):
@@ -23,7 +23,7 @@ def test_the_loss_is_the_mean_squared_velocity_error_over_known_steps(robust, vi
     clean_plan = network.denoiser.scaling.from_metres(batch.plan, batch.speed)
     error = torch.cat([torch.full((10, 4), 2.0), torch.full((30, 4), 4.0)])
 
-    def off_by_a_known_error(context, plan, plan_t, video, video_t):
+    def off_by_a_known_error(context, plan, plan_t, video, video_t, cells):
         assert torch.equal(plan_t, video_t)
         t = video_t.view(-1, 1, 1)
         return (plan - clean_plan) / t + error, (video - batch.future) / t[..., None, None] + 3
@@ -33,6 +33,16 @@ def test_the_loss_is_the_mean_squared_velocity_error_over_known_steps(robust, vi
     batch.natural[2] = False
     expected = torch.tensor([[video_loss, plan_loss] for plan_loss in (13, 4, 0)])
     torch.testing.assert_close(losses(network, batch, robust=robust), expected, atol=0.01, rtol=0)
+
+
+@pytest.mark.parametrize("changes", [{}, SHORTCUTS], ids=["cell tokens", "frame tokens"])
+def test_a_few_cells_estimate_the_whole_videos_loss_without_bias(changes):
+    network = random_model(**changes).network
+    batch = batch_of(network, 3000)
+    batch.future[:, :, 1, 0, 0] += 3  # one cell changes far more than the others, and is drawn far more often
+    whole, estimated = (losses(network, batch, floor=1, cells=cells)[:, 0] for cells in (None, 2))
+    assert not torch.allclose(whole, estimated, rtol=0.1)
+    assert estimated.mean().item() == pytest.approx(whole.mean().item(), rel=0.02)
 
 
 def test_times_and_dropped_pasts_have_their_stated_shares():

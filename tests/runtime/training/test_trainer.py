@@ -43,7 +43,7 @@ def test_a_trained_model_plans_from_what_it_sees(tmp_path):
         "loss": {"floor": 1, "times": "uniform", "drop_past": 0},
         "optimizer": {"lr": 0.01, "muon_lr": 0.01, "decay": 0.7},
     }
-    finished(Trainer(run_config(tmp_path, steps=60, batch=8, validate_every=60, save_every=60, **settings), CLIPS))
+    finished(Trainer(run_config(tmp_path, steps=99, batch=8, validate_every=99, save_every=99, **settings), CLIPS))
     model, clips = WorldModel.from_pretrained(tmp_path / "best"), [CLIPS[1][index] for index in range(16)]
     past = model.observe_frames(torch.stack([c.past for c in clips]), torch.tensor([c.speed for c in clips]))
     ends = model.roll_plan(past, model.noise(16, generator=torch.Generator().manual_seed(0)))[:, -1, 0]
@@ -59,6 +59,16 @@ def test_saving_memory_or_time_changes_no_gradient(tmp_path, change):
         trainer.compute_gradients()
         gradients.append(trainer.optimizer.gradient)
     torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-4)
+
+
+def test_mixed_precision_rounds_the_gradient_and_leaves_the_model_in_float32(tmp_path):
+    exact = finished(Trainer(run_config(tmp_path, steps=2, model=MODEL | SHORTCUTS, loss={"floor": 1}), CLIPS))
+    exact.compute_gradients()
+    expected = exact.optimizer.gradient.clone()
+    exact.config = replace(exact.config, mixed_precision=True)
+    exact.compute_gradients()
+    assert 1e-5 < (exact.optimizer.gradient - expected).norm() / expected.norm() < 0.05
+    assert {tensor.dtype for tensor in exact.network.state_dict().values()} == {torch.float32}
 
 
 def test_a_new_run_trusts_no_latents_that_it_finds(tmp_path):

@@ -2,10 +2,12 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from normlang.scene.scene import Agent, Ego, Lane, Scene
 from normlang.scene.sources import find
 from normlang_runtime.model.clip import ClipLayout
+from normlang_runtime.model.rays import Camera
 from normlang_runtime.world.camera import past_poses, render_along, render_past, steadied
 
 LAYOUT = ClipLayout(64, 120, (-0.6, -0.3, 0.0), (0.3, 1.2))
@@ -44,6 +46,17 @@ def test_lane_lines_lie_at_the_lanes_edges():
     assert (row[:60].argmax(), 60 + row[60:].argmax()) == pytest.approx(
         (60 - edge, 60 + edge), abs=3
     )  # the map has 0.4 m cells
+
+
+@pytest.mark.parametrize("pose", [(0, 0, 0), (9, 3.5, 0), (20, -2, 0.3)])
+def test_a_cells_ray_meets_the_road_where_the_picture_shows_road(pose):
+    plan = np.tile([*pose, 10.0], (40, 1))
+    red, green, _ = render_along(replace(street(), agents=()), plan, LAYOUT)[-1].int().flatten(0, 1).T
+    rays = Camera(LAYOUT, 64, 120)(torch.tensor(plan[None, :1]).float(), torch.arange(64 * 120)[None])
+    aside, near = 4 * rays.smooth[0, 0, :, 3].abs(), torch.arange(64 * 120) >= 28 * 120
+    grass = green > 1.3 * red
+    assert grass[near & (aside > 2.6)].unique().tolist() == [True]
+    assert grass[near & (aside < 1.7)].unique().tolist() == [False]
 
 
 def test_a_nearer_car_hides_a_farther_one_whatever_their_order():

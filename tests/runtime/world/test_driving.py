@@ -5,7 +5,7 @@ import torch
 from normlang_runtime.model.clip import ClipLayout
 from normlang_runtime.model.codec import to_pixels
 from normlang_runtime.world.clips import GeneratedClips
-from normlang_runtime.world.codec import StripCodec
+from normlang_runtime.world.codec import PatchCodec
 from normlang_runtime.world.driving import generate_scene
 
 LAYOUT = ClipLayout(16, 30, (-0.3, 0.0), (0.3, 0.6))
@@ -46,13 +46,14 @@ def test_a_clip_depends_on_its_seed_and_index_alone():
     assert not first.plan.equal(other.plan)
 
 
-def test_the_codec_is_nearly_as_good_as_the_best_linear_one():
+def test_the_codec_is_the_best_linear_one():
     clips = GeneratedClips(LAYOUT)
     pixels = to_pixels(torch.stack([clips[index].future for index in range(60)]))
-    codec = StripCodec(16, 30, strips=2, channels=24)
+    codec = PatchCodec(LAYOUT, patch=2, channels=5, spread=0.5)
     codec.fit(pixels)
     latents = codec.encode(pixels)
-    assert latents.shape == (60, 24, 2, 1, 1)
-    halves = [half.transpose(1, 2).reshape(120, -1).numpy() for half in pixels.chunk(2, dim=-1)]
-    least = sum((np.linalg.svd(half - half.mean(0), compute_uv=False)[12:] ** 2).sum() for half in halves)
-    assert least <= (codec.decode(latents) - pixels).square().sum() < 1.5 * least
+    assert latents.shape == (60, 5, 2, 8, 15)
+    assert latents.square().mean().sqrt().item() == pytest.approx(0.5, rel=0.01)
+    patches = torch.nn.functional.unfold(pixels.transpose(1, 2).flatten(0, 1), 2, stride=2).mT.flatten(0, 1).numpy()
+    least = (np.linalg.svd(patches - patches.mean(0), compute_uv=False)[5:] ** 2).sum()
+    assert (codec.decode(latents) - pixels).square().sum().item() == pytest.approx(least, rel=0.01)
