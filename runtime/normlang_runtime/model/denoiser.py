@@ -1,10 +1,12 @@
 """The driving model around the MM-DiT: the plan takes the text stream, and the past conditions both streams."""
 
+from functools import partial
 from typing import NamedTuple
 
 import torch
 from torch import Tensor, nn
 
+from normlang.motion.chunks import in_chunks
 from normlang_runtime.model import flow
 from normlang_runtime.model.blocks import TIME_FEATURES, Embedder, FinalLayer, time_features
 from normlang_runtime.model.codec import Codec, latent_grid
@@ -174,8 +176,11 @@ class Denoiser(nn.Module):
         count = self.grid.rows * self.grid.columns
         if self.painter is None:
             return at_cells(torch.unflatten(tokens.float().mT, -1, (-1, count)), cells)
-        cells = torch.arange(count, device=tokens.device)[None] if cells is None else cells
-        latents: Tensor = self.painter(tokens, poses, cells)
+        if cells is None:
+            paint = partial(self.painter, cells=torch.arange(count, device=tokens.device)[None])
+            latents = in_chunks(paint, 8 * count * tokens.shape[1], tokens, poses)
+        else:
+            latents = self.painter(tokens, poses, cells)
         return latents.float().movedim(-1, 1)
 
     def _velocity(self, output: Tensor, noisy: Tensor, t: Tensor) -> Tensor:
