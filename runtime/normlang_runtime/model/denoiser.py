@@ -135,9 +135,8 @@ class Denoiser(nn.Module):
             (future_tokens,), _ = self.backbone.attend([future], [*early, *late])
         output = self._video_output(self.backbone.final_layer(future_tokens, future.vec), poses, cells)
         video = at_cells(video, cells)
-        return self._plan_output(ego_tokens, ego.vec, plan, plan_t), self._velocity(
-            output.view_as(video), video, video_t
-        )
+        video_velocity = self._velocity(output.view_as(video), video, video_t)
+        return self._plan_output(ego_tokens, ego.vec, plan, plan_t), video_velocity
 
     def _poses(self, plan: Tensor, speed: Tensor) -> Tensor:
         """(B, F, 4) where the plan is at each future frame; zeros without the shortcut."""
@@ -172,7 +171,7 @@ class Denoiser(nn.Module):
             return self._velocity(self.scaling.smoother @ output, plan, t)
 
     def _video_output(self, tokens: Tensor, poses: Tensor, cells: Tensor | None) -> Tensor:
-        """(B, C, T, cells)"""
+        """(B, C, T, cells) from the last layer's tokens. Whole videos are painted a few at a time, to bound memory."""
         count = self.grid.rows * self.grid.columns
         if self.painter is None:
             return at_cells(torch.unflatten(tokens.float().mT, -1, (-1, count)), cells)

@@ -41,7 +41,8 @@ def test_the_packaged_models_video_follows(tmp_path):
     assert found == json.loads((tmp_path / "probe.json").read_text())
     assert {file.stem for file in tmp_path.glob("*.png")} == {"figure3", "figure4", "figure5", "figure6", "frames"}
     for name in TRIALS:
-        assert found[name]["follow"] == pytest.approx(1, abs=0.15)
+        assert found[name]["follow"] == pytest.approx(1, abs=0.1)
+        assert found[name]["psnr_db"] > found["unguided"]["psnr_db"] - 2
         assert found[name]["psnr_db"] > found[name]["still_psnr_db"] + 3
 
 

@@ -71,6 +71,16 @@ def test_mixed_precision_rounds_the_gradient_and_leaves_the_model_in_float32(tmp
     assert {tensor.dtype for tensor in exact.network.state_dict().values()} == {torch.float32}
 
 
+def test_clips_are_reused_only_until_the_stated_step(tmp_path, monkeypatch):
+    monkeypatch.setattr("normlang_runtime.training.data.POOL", 6)
+    data = {"reuse": 2, "reuse_until": 4, "codec_clips": 4, "validation_clips": 1}
+    trainer, seen = Trainer(run_config(tmp_path, steps=8, data=data), CLIPS), []
+    batch = trainer.train.batch
+    trainer.train.batch = lambda indices: seen.extend(indices) or batch(indices)
+    finished(trainer)
+    assert [Counter(seen)[index] for index in seen] == [2] * 12 + [1] * 12
+
+
 def test_a_new_run_trusts_no_latents_that_it_finds(tmp_path):
     config = run_config(tmp_path / "used", steps=1, data={"cache": True, "codec_clips": 4})
     Trainer(config, (ShadedClips(first=50, count=4), CLIPS[1])).compute_gradients()
