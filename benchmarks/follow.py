@@ -2,7 +2,7 @@
 
     python -m benchmarks.follow
 
-Three models of about one size are trained as examples/tiny.yaml says, but narrower and for fewer steps, on the same
+Three designs of about one size are trained as examples/tiny.yaml says, but narrower and for fewer steps, on the same
 clips in the same order. Each is trained without `pose_shortcut`, which the paper does not have, and with it. Then
 `normlang probe`'s experiment runs on each. A stopped run resumes.
 """

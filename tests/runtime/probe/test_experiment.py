@@ -42,8 +42,7 @@ def test_the_packaged_models_video_follows(tmp_path):
     assert {file.stem for file in tmp_path.glob("*.png")} == {"figure3", "figure4", "figure5", "figure6", "frames"}
     for name in TRIALS:
         assert found[name]["follow"] == pytest.approx(1, abs=0.1)
-        assert found[name]["psnr_db"] > found["unguided"]["psnr_db"] - 2
-        assert found[name]["psnr_db"] > found[name]["still_psnr_db"] + 3
+        assert found[name]["psnr_db"] > found[name]["still_psnr_db"] + 6
 
 
 def test_a_folder_gives_the_scenes_that_have_room_for_every_manoeuvre(tmp_path):
