@@ -3,6 +3,7 @@
 import os
 import threading
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import torch
@@ -70,11 +71,9 @@ class Guide:
 
     def energy(self, plans: Tensor) -> Tensor:
         """(B, rules) weighted energies, in the file's order. Differentiable, so they can be a training loss."""
-        binding = self.bind(plans, exact=False)
-        if torch.is_autocast_enabled(device := plans.device.type):
-            with torch.autocast(device, enabled=False):
-                return self.energy(plans)
-        return binding.program.energy(*binding.workspace.decode(plans))
+        binding, device = self.bind(plans, exact=False), plans.device.type
+        with torch.autocast(device, enabled=False) if torch.is_autocast_enabled(device) else nullcontext():
+            return binding.program.energy(*binding.workspace.decode(plans))
 
     @torch.inference_mode(False)
     def check(self, plans: Tensor) -> list[dict[str, Verdict]]:

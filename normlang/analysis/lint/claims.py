@@ -149,7 +149,8 @@ def _solutions(claim: Claim) -> Any:
 
     def not_negative(line: Any) -> Any:
         """For a line that `abs` may fold. `sympy.solveset` takes far longer over one."""
-        for fold in line.atoms(sympy.Abs):
+        if folds := line.atoms(sympy.Abs):
+            fold = folds.pop()
             sides = fold.args[0], -fold.args[0]
             return sympy.Union(*(not_negative(side) & not_negative(line.subs(fold, side)) for side in sides))
         slope, offset = line.diff(x), line.subs(x, 0)

@@ -1,7 +1,7 @@
 """One token for each frame, which makes a video model small enough for a CPU.
 
 A reader sums a frame's latents up as a code, the MM-DiT works on the codes, and a painter turns each code back into
-latents, cell by cell. The painter is told where each cell looks, so a steered view is no harder than a straight one.
+latents, cell by cell. The painter is told where each cell looks, which makes a steered view easier to learn.
 """
 
 import math

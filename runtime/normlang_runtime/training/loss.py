@@ -51,9 +51,8 @@ class Loss:
             noisy_video, video_target = _noised(batch.future, video_t, draws)
             cells, weights = _drawn_cells(batch.future, self.config.cells, draws)
             plan_velocity, video_velocity = self.denoiser(context, noisy_plan, plan_t, noisy_video, video_t, cells)
-            video_loss = self._video_loss(
-                weights * self._errors(video_velocity, at_cells(video_target, cells), video_t)
-            )
+            video_errors = self._errors(video_velocity, at_cells(video_target, cells), video_t)
+            video_loss = self._video_loss(weights * video_errors)
             errors = self._errors(plan_velocity, plan_target, plan_t)
             plan_losses.append(_masked_mean(errors, counted & (plan_t > 0)[:, None, None]))
 
